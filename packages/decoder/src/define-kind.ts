@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { conformTo } from './conform.ts'
 import { checkOptions, UsageError } from './errors.ts'
-import { declareKind, type Kind, type KindName } from './kind.ts'
+import { declareKind, type Kind, type KindDeclaration } from './kind.ts'
 import type { Condition, Frozen, ObjectMeta } from './object.ts'
 
 /** A column of `kubectl get`. */
@@ -21,13 +21,10 @@ type Schema = StandardSchemaV1 | undefined
 export interface KindDefinition<
   Spec extends Schema = Schema,
   Status extends Schema = Schema,
-> extends KindName {
+> extends KindDeclaration {
   /** Synchronous Standard Schemas (zod 4, for one) of wire data. */
   readonly spec?: Spec
   readonly status?: Status
-  /** Default: the kind in lower case, made plural. */
-  readonly plural?: string
-  readonly scope?: 'Namespaced' | 'Cluster'
   readonly categories?: readonly string[]
   readonly shortNames?: readonly string[]
   readonly columns?: readonly PrinterColumn[]
@@ -74,9 +71,6 @@ export function defineKind<Spec extends Schema = undefined, Status extends Schem
         `The ${part} of ${declared.kind} must be a Standard Schema, such as z.object({ … })`,
       )
     }
-  }
-  if (![undefined, 'Namespaced', 'Cluster'].includes(definition.scope)) {
-    throw new UsageError(`The scope of ${declared.kind} must be "Namespaced" or "Cluster"`)
   }
   return Object.freeze({ ...declared, definition, conform: conformTo(definition) })
 }

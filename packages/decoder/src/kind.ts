@@ -8,11 +8,22 @@ export interface KindName {
   readonly kind: string
 }
 
+/** A kind's name, and what tools that have no cluster to ask need to know of its resource. */
+export interface KindDeclaration extends KindName {
+  /** Unset unless stated; `pluralOf` then guesses. Requests always follow the server's discovery. */
+  readonly plural?: string
+  /** Unset unless stated; `crdOf` then takes `'Namespaced'`. */
+  readonly scope?: 'Namespaced' | 'Cluster'
+}
+
 /**
  * A group, version and kind, with how to view its objects as `T`. Any number of kinds may name one
  * GVK: they share its watch and its cache. `Seen` is what events, indexes and predicates get.
  */
-export interface Kind<T extends KubeObject = KubeObject, Seen extends KubeObject = T> extends KindName {
+export interface Kind<
+  T extends KubeObject = KubeObject,
+  Seen extends KubeObject = T,
+> extends KindDeclaration {
   readonly group: string
   readonly version: string
   /** `apiVersion/kind`: equal for all kinds of one GVK. */
@@ -40,10 +51,12 @@ export type BodyOf<T> = string extends keyof T ? OpenBody : Fragment<T>
 type OpenBody = Fragment<KubeObject> | Fragment<Unstructured>
 
 const API_VERSION = /^(?:([a-z0-9](?:[-a-z0-9.]*[a-z0-9])?)\/)?([a-z0-9](?:[-a-z0-9]*[a-z0-9])?)$/
+const PLURAL = /^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$/
 const KIND = /^[A-Za-z][-A-Za-z0-9]*$/
 
 /** A kind whose objects are taken to be `T` unchecked, since the server enforces their schema. */
-export function declareKind<T extends KubeObject>({ apiVersion, kind }: KindName): Kind<T> {
+export function declareKind<T extends KubeObject>(declaration: KindDeclaration): Kind<T> {
+  const { apiVersion, kind, plural, scope } = declaration
   const [, group = '', version] = (typeof apiVersion === 'string' && API_VERSION.exec(apiVersion)) || []
   if (!version) {
     throw new UsageError(
@@ -53,12 +66,27 @@ export function declareKind<T extends KubeObject>({ apiVersion, kind }: KindName
   if (typeof kind !== 'string' || !KIND.test(kind)) {
     throw new UsageError(`kind must be a name like "ConfigMap", not ${JSON.stringify(kind)}`)
   }
-  return Object.freeze({ apiVersion, kind, group, version, gvk: `${apiVersion}/${kind}`, onDemand: false })
+  if (plural !== undefined && (typeof plural !== 'string' || !PLURAL.test(plural))) {
+    throw new UsageError(`The plural of ${kind} must be like "configmaps", not ${JSON.stringify(plural)}`)
+  }
+  if (![undefined, 'Namespaced', 'Cluster'].includes(scope)) {
+    throw new UsageError(`The scope of ${kind} must be "Namespaced" or "Cluster"`)
+  }
+  const stated = { ...(plural && { plural }), ...(scope && { scope }) }
+  return Object.freeze({
+    apiVersion,
+    kind,
+    group,
+    version,
+    gvk: `${apiVersion}/${kind}`,
+    onDemand: false,
+    ...stated,
+  })
 }
 
 /** A kind known only at run time. A manifest will do as the name. */
-export function unstructured(name: KindName): Kind<Unstructured> {
-  return declareKind(name)
+export function unstructured({ apiVersion, kind }: KindName): Kind<Unstructured> {
+  return declareKind({ apiVersion, kind })
 }
 
 /** The same kind for a cache that holds only metadata: that is all its events, indexes and predicates get. */

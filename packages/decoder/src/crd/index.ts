@@ -1,1 +1,3 @@
-export {}
+export type { KindDeclaration } from '../kind.ts'
+export type { Crd, CrdColumn, CrdScale, CrdSchema, CrdVersion, ValidationRule } from './manifest.ts'
+export { pluralOf } from './plural.ts'

@@ -1,0 +1,8 @@
+export * from './access.ts'
+export * from './control-plane.ts'
+export * from './core.ts'
+export * from './networking.ts'
+export * from './storage.ts'
+export * from './workloads.ts'
+export type * from './parts.ts'
+export type { Stored, Wire } from './wire.ts'
