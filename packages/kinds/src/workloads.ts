@@ -94,7 +94,7 @@ const resource = apiGroup('resource.k8s.io/v1')
 export interface DeviceClass extends Stored<models.V1DeviceClass> {}
 export const DeviceClass = resource.cluster<DeviceClass>('DeviceClass', 'deviceclasses')
 
-export interface ResourceClaim extends Stored<models.V1ResourceClaim> {}
+export interface ResourceClaim extends Stored<models.ResourceV1ResourceClaim> {}
 export const ResourceClaim = resource.namespaced<ResourceClaim>('ResourceClaim', 'resourceclaims')
 
 export interface ResourceClaimTemplate extends Stored<models.V1ResourceClaimTemplate> {}

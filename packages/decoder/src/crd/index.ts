@@ -1,3 +1,5 @@
 export type { KindDeclaration } from '../kind.ts'
 export type { Crd, CrdColumn, CrdScale, CrdSchema, CrdVersion, ValidationRule } from './manifest.ts'
 export { pluralOf } from './plural.ts'
+export { crdOf, type Versions } from './crd-of.ts'
+export { schemaOf } from './root-schema.ts'
