@@ -9,7 +9,7 @@ export async function onFreePort<T>(listen: (port: number) => Promise<T>): Promi
     try {
       return await listen(randomInt(20_000, 32_000))
     } catch (error) {
-      if (attempt === 5 || !/\bbind: /.test(String(error))) throw error
+      if (attempt === 5 || !/\bbind: |EADDRINUSE/.test(String(error))) throw error
     }
   }
 }
