@@ -1,0 +1,133 @@
+import type { Socket } from 'node:net'
+import type { TLSSocket } from 'node:tls'
+import type { Client, Dispatcher } from 'undici'
+// The package's index also loads fetch, WebSocket, caches and mocks: 12 MB and 60 ms more.
+// @ts-expect-error This file has no declarations of its own.
+import UndiciClient from 'undici/lib/dispatcher/client.js'
+import type { Exchange } from './exchange.ts'
+
+export type Dial = (track: (socket: Socket) => void, closed: AbortSignal) => Promise<Socket>
+
+/** A ping that is unanswered when the next is due ends the connection. */
+const PING_INTERVAL = 5000
+/** Under the 60 s at which load balancers commonly drop an idle connection. */
+const IDLE_TIMEOUT = 50_000
+/** As in Go. It carries 200 MB/s at a round trip of 20 ms, and is never buffered: chunks are handed on. */
+const STREAM_WINDOW = 4 * 1024 * 1024
+const CONNECTION_WINDOW = 16 * 1024 * 1024
+/** undici goes on dialling for requests that a GOAWAY turned back, with no pause of its own. */
+const REDIAL_PAUSE = 100
+
+export interface ConnectionListener {
+  /** It may have room now, or has retired. */
+  changed(): void
+  unreachable(error: unknown): void
+  closed(connection: Connection): void
+}
+
+/** One socket's worth of requests. Once it has lost its socket or got a GOAWAY, it takes no more. */
+export class Connection {
+  /** Until the server says how many streams it allows, nobody knows whether another connection is needed. */
+  opening = true
+  multiplexed = true
+  retired = false
+  #full = false
+  readonly #client: Client
+  readonly #listener: ConnectionListener
+  readonly #exchanges = new Set<Exchange>()
+  readonly #sockets = new Set<Socket>()
+  readonly #closed = new AbortController()
+  #windDown: NodeJS.Timeout | undefined
+
+  constructor(origin: string, dial: Dial, listener: ConnectionListener) {
+    this.#listener = listener
+    this.#client = new (UndiciClient as typeof Client)(origin, {
+      connect: (_, done) => void this.#connect(dial, done),
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      keepAliveTimeout: IDLE_TIMEOUT,
+      h2Options: {
+        pingInterval: PING_INTERVAL,
+        connectionWindowSize: CONNECTION_WINDOW,
+        // undici declares the second and reads the first.
+        ...{ initialWindowSize: STREAM_WINDOW },
+        settings: { initialWindowSize: STREAM_WINDOW },
+      },
+    })
+    this.#client.on('disconnect', () => this.retire())
+    this.#client.on('drain', () => {
+      this.#full = this.opening = false
+      listener.changed()
+    })
+  }
+
+  get hasRoom(): boolean {
+    return !this.#full && !this.retired
+  }
+
+  carry(exchange: Exchange): void {
+    const { method, path, body } = exchange.request
+    exchange.carrier = this
+    this.#exchanges.add(exchange)
+    const options = { method, path, body, headers: exchange.headers } as Dispatcher.DispatchOptions
+    this.#full = !this.#client.dispatch(options, exchange)
+  }
+
+  answered(): void {
+    if (!this.opening) return
+    this.opening = false
+    this.#listener.changed()
+  }
+
+  release(exchange: Exchange, abandoned: boolean): void {
+    this.#exchanges.delete(exchange)
+    // An urgent request's retry cannot wait for a ping to show whether the connection is dead.
+    if (this.retired || (abandoned && exchange.request.lane === 'urgent')) this.retire()
+    // Nobody needs the socket that is being dialled, and it would keep the process alive.
+    else if (this.opening && this.#exchanges.size === 0) this.retire()
+  }
+
+  /** Lets what is running finish. After a GOAWAY no pings guard a watch, so a quiet one is ended. */
+  retire(): void {
+    if (this.#closed.signal.aborted) return
+    if (this.#exchanges.size === 0) queueMicrotask(() => void this.close())
+    else {
+      this.#windDown ??= setInterval(() => this.#exchanges.forEach((it) => it.endIfQuiet()), PING_INTERVAL)
+    }
+    if (this.retired) return
+    this.retired = true
+    queueMicrotask(() => this.#listener.changed())
+  }
+
+  /** What is still running fails with `reason`. */
+  async close(reason?: unknown): Promise<void> {
+    this.retired = true
+    this.#closed.abort()
+    clearInterval(this.#windDown)
+    for (const exchange of this.#exchanges) exchange.cancel(reason)
+    this.#listener.closed(this)
+    const destroyed = this.#client.destroy()
+    for (const socket of this.#sockets) socket.destroy()
+    await destroyed
+  }
+
+  async #connect(dial: Dial, done: (...outcome: [Error, null] | [null, Socket]) => void): Promise<void> {
+    const track = (socket: Socket): void => {
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)))
+    }
+    let socket: Socket
+    try {
+      socket = await dial(track, this.#closed.signal)
+    } catch (error) {
+      if (this.#closed.signal.aborted) return
+      if (!this.retired) this.#listener.unreachable(error)
+      for (const exchange of this.#exchanges) exchange.failToConnect(error)
+      this.retire()
+      setTimeout(() => done(error as Error, null), REDIAL_PAUSE).unref()
+      return
+    }
+    this.multiplexed = (socket as TLSSocket).alpnProtocol === 'h2'
+    done(null, socket)
+    if (!this.multiplexed) this.answered()
+  }
+}
