@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { ApiServer } from './api-server.ts'
-import { type Binaries, findBinaries } from './binaries.ts'
+import { type Binaries, findBinaries } from './binaries/find.ts'
 import { type CrdSource, installCrd, loadCrds } from './crds.ts'
 import { Etcd, type Snapshot } from './etcd.ts'
 import { writeKubeconfig } from './kubeconfig.ts'
@@ -142,13 +142,16 @@ export class ControlPlane implements AsyncDisposable {
   }
 
   /** SIGKILL, the default, resets connections. SIGTERM ends watches cleanly. */
-  stopApiServer({ signal }: { signal?: NodeJS.Signals } = {}): Promise<void> {
-    return this.#apiServer.stop(signal)
+  async stopApiServer({ signal }: { signal?: NodeJS.Signals } = {}): Promise<void> {
+    // Left running, it would back off for long, or exit if it was still starting.
+    await this.#controllerManager?.stop()
+    await this.#apiServer.stop(signal)
   }
 
   /** Starts on the same address. `flags` add to `apiServerFlags` until the next stop. */
-  startApiServer({ flags }: { flags?: readonly string[] } = {}): Promise<void> {
-    return this.#apiServer.start(flags)
+  async startApiServer({ flags }: { flags?: readonly string[] } = {}): Promise<void> {
+    await this.#apiServer.start(flags)
+    if (this.#controllerManager) await this.#startControllerManager()
   }
 
   async restartApiServer(
@@ -166,10 +169,9 @@ export class ControlPlane implements AsyncDisposable {
   /** Restarts the control plane on a snapshot, so that resource versions go backwards. */
   async restore(snapshot: Snapshot): Promise<void> {
     if (!snapshot.directory.startsWith(this.directory)) throw new Error('The snapshot is of another cluster')
-    await Promise.all([this.#controllerManager?.stop(), this.stopApiServer()])
+    await this.stopApiServer()
     await this.#etcd.restore(snapshot)
     await this.startApiServer()
-    if (this.#controllerManager) await this.#startControllerManager()
   }
 
   /** Drops etcd's history. With `watchCache: false`, older versions and continue tokens then get 410. */

@@ -62,7 +62,7 @@ async function setUp(t, options) {
 
 for (const http1Only of [false, true]) {
   describe(`over ${http1Only ? 'HTTP/1.1' : 'HTTP/2'}`, { concurrency: true }, () => {
-    const scenario = (name, run) => test(name, async (t) => run(await setUp(t, { http1Only })))
+    const scenario = (name, run) => void test(name, async (t) => run(await setUp(t, { http1Only })))
 
     scenario(
       'requests are logged in the terms of RBAC, without credentials',
