@@ -1,6 +1,7 @@
 import { readdir, readFile, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { parseManifests } from 'keelson/decoder'
 import type { ApiServer } from './api-server.ts'
 import { eventually } from './eventually.ts'
 
@@ -12,7 +13,7 @@ interface Crd {
   spec: { group: string; names: { plural: string }; versions: { name: string; served: boolean }[] }
 }
 
-export function isCrd(value: unknown): value is Crd {
+function isCrd(value: unknown): value is Crd {
   const { kind, metadata } = (value ?? {}) as { kind?: unknown; metadata?: { name?: unknown } }
   return kind === 'CustomResourceDefinition' && typeof metadata?.name === 'string'
 }
@@ -32,24 +33,12 @@ async function load(source: CrdSource): Promise<Crd[]> {
         .filter((name) => /\.(ya?ml|json)$/i.test(name))
         .map((name) => join(source, name))
     : [source]
-  const crds = (await Promise.all(files.map(readManifests))).flat().filter(isCrd)
+  const manifests: unknown[][] = await Promise.all(
+    files.map(async (file) => parseManifests(await readFile(file, 'utf8'), file)),
+  )
+  const crds = manifests.flat().filter(isCrd)
   if (crds.length === 0) throw new Error(`${source} has no CustomResourceDefinition`)
   return crds
-}
-
-async function readManifests(file: string): Promise<unknown[]> {
-  const { parseAllDocuments } = await import('yaml')
-  // Kubernetes reads YAML 1.1, but keeps a timestamp as text.
-  const documents = parseAllDocuments(await readFile(file, 'utf8'), {
-    version: '1.1',
-    customTags: (tags) => tags.filter((tag) => typeof tag === 'string' || !tag.tag.endsWith(':timestamp')),
-  })
-  return documents.flatMap((document) => {
-    const [error] = document.errors
-    if (error) throw new Error(`${file}: ${error.message}`, { cause: error })
-    const manifest = document.toJS() as { items?: unknown[] } | null
-    return manifest?.items ?? [manifest]
-  })
 }
 
 /** Creates or updates a CRD, and waits until discovery lists every version that it serves. */
@@ -72,7 +61,7 @@ export async function installCrd(apiServer: ApiServer, crd: Crd): Promise<void> 
         throw new Error(`discovery has not caught up with version ${name} of ${crd.metadata.name}`)
       }
     }
-    return undefined
+    return ''
   })
   if (refusal) throw new Error(`${crd.metadata.name} cannot be served: ${refusal}`)
 }

@@ -1,13 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { inspect } from 'node:util'
+import { type Duration, toMilliseconds } from 'keelson/decoder'
 
 export interface EventuallyOptions {
-  /** Milliseconds until giving up. Default: 30,000. */
-  timeout?: number
-  /** Milliseconds between attempts. Default: 25. */
-  interval?: number
+  /** Default: 30 s. */
+  timeout?: Duration
+  /** The pause between attempts. Default: 25 ms. */
+  interval?: Duration
   signal?: AbortSignal
 }
+
+/** Refuses a check that returns a value only sometimes, since its `undefined` would pass. */
+type Decisive<T> = [T] extends [void]
+  ? unknown
+  : unknown extends T
+    ? unknown
+    : undefined extends T
+      ? { 'undefined passes, so return value ?? null': never }
+      : unknown
+
+const longestTimer = 2 ** 31 - 1
 
 /**
  * Calls `check` until it passes, and returns its value. It fails by throwing or by returning `false` or
@@ -15,14 +27,11 @@ export interface EventuallyOptions {
  * be undefined, return `value ?? null`. The timeout also ends the wait for a check that never settles.
  */
 export async function eventually<T>(
-  check: () => T | PromiseLike<T>,
-  { timeout = 30_000, interval = 25, signal }: EventuallyOptions = {},
+  check: (() => T | PromiseLike<T>) & NoInfer<Decisive<T>>,
+  { signal, ...options }: EventuallyOptions = {},
 ): Promise<Exclude<T, false | null>> {
-  for (const [name, value] of Object.entries({ timeout, interval })) {
-    if (!(typeof value === 'number' && value >= 0 && value < 2 ** 31)) {
-      throw new RangeError(`${name} must be from 0 to ${2 ** 31 - 1} milliseconds, not ${inspect(value)}`)
-    }
-  }
+  const timeout = Math.min(toMilliseconds(options.timeout ?? '30s', 'timeout'), longestTimer)
+  const interval = Math.min(toMilliseconds(options.interval ?? 25, 'interval'), longestTimer)
   signal?.throwIfAborted()
   // Made here, so that its stack shows the caller.
   const expired = new Error()
@@ -36,7 +45,7 @@ export async function eventually<T>(
   }, timeout)
   try {
     for (;;) {
-      const [outcome] = await Promise.race([Promise.allSettled([Promise.try(check)]), ended])
+      const [outcome] = await Promise.race([Promise.allSettled([Promise.try<T, []>(check)]), ended])
       if (outcome.status === 'rejected') {
         expired.cause = outcome.reason
         last = outcome.reason instanceof Error ? outcome.reason.message : inspect(outcome.reason)

@@ -8,7 +8,9 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { after, describe, test } from 'node:test'
-import { eventually, startControlPlane } from 'keelson/testing'
+import { defineKind } from 'keelson/decoder'
+import { eventually, startCluster, startControlPlane } from 'keelson/testing'
+import { z } from 'zod'
 import { findBinaries } from '../src/binaries/find.ts'
 import { onFreePort } from '../src/ports.ts'
 import { Sandbox } from '../src/sandbox.ts'
@@ -27,13 +29,16 @@ spec:
       storage: true
       schema: { openAPIV3Schema: { type: object, properties: { day: { type: string, default: 2020-01-02 } } } }
 `
+const define = (kind, version = 'v1') =>
+  defineKind({ apiVersion: `example.com/${version}`, kind, spec: z.object({ size: z.int() }) })
+const Gizmo = define('Gizmo')
 const folder = mkdtempDisposableSync(join(tmpdir(), 'crds-'))
 const save = (name, text) => {
   writeFileSync(join(folder.path, name), text)
   return join(folder.path, name)
 }
 save('two.yaml', `\uFEFF${manifest('Widget')}---\n${manifest('Gadget')}---\n`.replaceAll('\n', '\r\n'))
-const cluster = await startControlPlane({ crds: [folder.path], watchCache: false })
+const cluster = await startCluster({ crds: [folder.path, Gizmo], watchCache: false })
 after(() => Promise.all([cluster.stop(), folder.remove()]))
 
 const create = async (kind, metadata) => {
@@ -62,12 +67,19 @@ describe('a control plane', { concurrency: true }, () => {
     await eventually(async () => (await names('gadgets')) === '', { timeout: 20_000 })
   })
 
+  test('serves kinds and their versions to its client as soon as they are installed', async () => {
+    const [hub, kind] = [define('Sprocket', 'v2'), define('Sprocket')]
+    await cluster.install({ hub, spokes: [{ kind }] })
+    for (const it of [Gizmo, hub, kind])
+      assert.deepEqual(await cluster.client.list(it, { namespace: 'default' }), [])
+  })
+
   test('names the cause when a CRD cannot be installed', async () => {
     await assert.rejects(
       cluster.install(save('empty.yaml', '')),
       /empty.yaml has no CustomResourceDefinition/,
     )
-    await assert.rejects(cluster.install(save('broken.yaml', 'a: [')), /broken.yaml: .* line 1/)
+    await assert.rejects(cluster.install(save('broken.yaml', 'a: [')), /broken.yaml is not valid.* line 1/)
     await assert.rejects(cluster.install(save('clash.yaml', manifest('Widget', 'clashes'))), /already in use/)
   })
 

@@ -28,13 +28,13 @@ test('the timeout shows the last failure', async () => {
 
 test('a check that hangs is ended by the timeout or the signal', async () => {
   const hang = () => new Promise(() => {})
-  await assert.rejects(eventually(hang, { timeout: 20 }), /never returned/)
+  await assert.rejects(eventually(hang, { timeout: '20ms' }), /never returned/)
   await assert.rejects(eventually(hang, { signal: AbortSignal.timeout(10) }), { name: 'TimeoutError' })
 })
 
-test('a timeout that is not a number of milliseconds is refused', async () => {
+test('a timeout that is not a duration is refused', async () => {
   await assert.rejects(
     eventually(() => true, { timeout: 'soon' }),
-    /timeout must be/,
+    /timeout.*soon/,
   )
 })

@@ -278,3 +278,13 @@ test('a misspelt match or a bad number is refused', async (t) => {
   assert.throws(() => proxy.delay({}, { ms: '3s' }), /ms must be a number/)
   assert.throws(() => proxy.rechunk({}, { sizes: [0] }), /size must be a number of at least 1/)
 })
+
+test('a dead API server breaks watches and requests, and the proxy outlives it', async (t) => {
+  const clients = [await setUp(t), await setUp(t, { http1Only: true })]
+  const watches = await Promise.all(clients.map(({ watch }) => watch()))
+  await cluster.stopApiServer()
+  for (const { ended } of watches) assert.equal(await ended, 'broken')
+  for (const { status, maps } of clients) await assert.rejects(status(maps))
+  await cluster.startApiServer()
+  for (const { status, maps } of clients) assert.equal(await status(maps), 200)
+})
