@@ -54,8 +54,17 @@ export type DefinedObject<Spec extends Schema, Status extends Schema> = {
   (Status extends StandardSchemaV1 ? { readonly status?: Partial<Output<Status>> & CommonStatus } : unknown)
 
 const OPTIONS = [
-  ...['apiVersion', 'kind', 'spec', 'status', 'plural', 'scope', 'categories', 'shortNames'],
-  ...['columns', 'scale', 'selectableFields'],
+  'apiVersion',
+  'kind',
+  'spec',
+  'status',
+  'plural',
+  'scope',
+  'categories',
+  'shortNames',
+  'columns',
+  'scale',
+  'selectableFields',
 ]
 
 /** A custom kind, typed and validated by its schemas. `crdOf` gives its CRD. */

@@ -68,6 +68,6 @@ export const ServiceAccount = core.namespaced<ServiceAccount>('ServiceAccount', 
 
 const events = apiGroup('events.k8s.io/v1')
 
-export interface EventsV1Event extends Stored<models.EventsV1Event> {}
+export interface EventsV1Event extends Stored<models.EventsV1Event, never, 'eventTime'> {}
 /** The same objects as `Event`, in the shape of `events.k8s.io/v1`. */
 export const EventsV1Event = events.namespaced<EventsV1Event>('Event', 'events')

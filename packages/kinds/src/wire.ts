@@ -53,7 +53,7 @@ type Corrected<T, Present, Null> = [Present | Null] extends [never]
 
 /**
  * A whole object as the server sends it. It always has its `spec` and `status`, if only as `{}`, and
- * the fields along the `Present` paths. The lists at the `Null` paths are `null` while empty.
+ * the fields along the `Present` paths. The fields at the `Null` paths are `null` while empty.
  */
 export type Stored<Model, Present extends string = never, Null extends string = never> = KubeObject &
   Corrected<Omit<Wire<Model>, keyof KubeObject>, 'spec' | 'status' | Present, Null>

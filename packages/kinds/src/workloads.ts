@@ -94,10 +94,18 @@ const resource = apiGroup('resource.k8s.io/v1')
 export interface DeviceClass extends Stored<models.V1DeviceClass> {}
 export const DeviceClass = resource.cluster<DeviceClass>('DeviceClass', 'deviceclasses')
 
-export interface ResourceClaim extends Stored<models.ResourceV1ResourceClaim> {}
+export interface ResourceClaim extends Stored<
+  models.ResourceV1ResourceClaim,
+  never,
+  'spec.devices.requests'
+> {}
 export const ResourceClaim = resource.namespaced<ResourceClaim>('ResourceClaim', 'resourceclaims')
 
-export interface ResourceClaimTemplate extends Stored<models.V1ResourceClaimTemplate> {}
+export interface ResourceClaimTemplate extends Stored<
+  models.V1ResourceClaimTemplate,
+  never,
+  'spec.spec.devices.requests'
+> {}
 export const ResourceClaimTemplate = resource.namespaced<ResourceClaimTemplate>(
   'ResourceClaimTemplate',
   'resourceclaimtemplates',

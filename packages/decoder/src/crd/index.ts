@@ -3,3 +3,4 @@ export type { Crd, CrdColumn, CrdScale, CrdSchema, CrdVersion, ValidationRule } 
 export { pluralOf } from './plural.ts'
 export { crdOf, type Versions } from './crd-of.ts'
 export { schemaOf } from './root-schema.ts'
+export { parseManifests } from './parse-manifests.ts'

@@ -13,9 +13,13 @@ export interface JsonSchema {
 
 /** The parts of zod's internals that tell what its JSON Schema leaves out. */
 interface ZodNode {
+  meta?(): JsonSchema | undefined
   readonly _zod: {
+    /** The schema that this one is an amended copy of. */
+    readonly parent?: ZodNode
     readonly def: {
       readonly type?: string
+      readonly innerType?: ZodNode
       readonly check?: string
       readonly checks?: readonly ZodNode[]
       readonly format?: string
@@ -71,6 +75,13 @@ function noteFormat(def: ZodNode['_zod']['def'], json: JsonSchema): void {
   }
 }
 
+/** The CEL rules of every `.meta()` call that led to a schema. zod itself keeps only the last call's. */
+function rulesOf(schema: ZodNode | undefined): unknown[] {
+  if (!schema) return []
+  const { parent, def } = schema._zod
+  return [...rulesOf(parent ?? def.innerType), schema.meta?.()?.['x-kubernetes-validations'] ?? []].flat()
+}
+
 function noteOmissions({
   zodSchema,
   jsonSchema: json,
@@ -80,6 +91,8 @@ function noteOmissions({
 }): void {
   const { def } = zodSchema._zod
   const { type = '' } = def
+  const rules = rulesOf(zodSchema)
+  if (rules.length > 0) json['x-kubernetes-validations'] = rules
   if (REFUSALS[type]) json['x-keelson-refusal'] = REFUSALS[type]
   if (NOT_JSON.includes(type)) json['x-keelson-refusal'] = [`z.${type}()`, 'Use a type that JSON has']
   // Each read calls the default's function, if it is one.

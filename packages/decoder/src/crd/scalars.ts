@@ -1,6 +1,7 @@
 import type { JsonSchema } from './json-schema.ts'
 import type { CrdSchema } from './manifest.ts'
 import { goPattern } from './pattern.ts'
+import { inexpressible } from './refusal.ts'
 
 /** Formats that the server checks. Beside a pattern, only those that mean the same to it are kept. */
 const SHARED_FORMATS = /^(?:date|date-time|uuid|ipv4|ipv6|email|uri)$/
@@ -42,23 +43,52 @@ function integerRules(lower: Bound | undefined, upper: Bound | undefined): CrdSc
   return { format: narrow ? 'int32' : 'int64', minimum, maximum }
 }
 
+/** About the largest magnitude of a value that the server reads as an int64. */
+const INT64 = 9e18
+
+// Where a value is whole, the server first cuts the schema's own numbers down to an int64. What follows
+// states each in a way that holds all the same.
+
+function numberBound(bound: Bound | undefined, sign: number): CrdSchema {
+  // The bounds of z.float64() say nothing.
+  if (!bound || Math.abs(bound.value) >= Number.MAX_VALUE) return {}
+  const { value, exclusive } = bound
+  const state = (limit: number, open: boolean): CrdSchema =>
+    sign > 0
+      ? { minimum: limit, exclusiveMinimum: open || undefined }
+      : { maximum: limit, exclusiveMaximum: open || undefined }
+  if (sign * value < -INT64)
+    return { allOf: [{ anyOf: [state(-sign * INT64, false), state(value, exclusive)] }] }
+  const cutWidens = sign * value > 0
+  if (Number.isInteger(value) || cutWidens === exclusive) return state(value, exclusive)
+  return {
+    ...state(value, false),
+    allOf: [cutWidens ? state(Math.trunc(value), true) : { not: { enum: [value] } }],
+  }
+}
+
+function multipleRules(multipleOf: number | undefined, path: string): CrdSchema {
+  if (multipleOf === undefined || Number.isInteger(multipleOf)) return { multipleOf }
+  if (Math.abs(Math.round(1 / multipleOf) * multipleOf - 1) < 1e-12)
+    return { allOf: [{ anyOf: [{ multipleOf: 1 }, { multipleOf }] }] }
+  throw inexpressible(path, `multiples of ${multipleOf}`, 'Count in a smaller unit, with z.int()')
+}
+
 /** The keywords of an integer or a number. */
-export function numberRules(json: JsonSchema): CrdSchema {
+export function numberRules(json: JsonSchema, path: string): CrdSchema {
   const lower = boundOf(json['minimum'], json['exclusiveMinimum'], 1)
   const upper = boundOf(json['maximum'], json['exclusiveMaximum'], -1)
-  const { multipleOf } = json as CrdSchema
-  if (json['type'] === 'integer') return { ...integerRules(lower, upper), multipleOf }
-  // The bounds of z.float64() say nothing, and overflow when the server compares them with an integer.
-  const [minimum, maximum] = [lower, upper].map((it) =>
-    Math.abs(it?.value ?? 0) < Number.MAX_VALUE ? it?.value : undefined,
-  )
-  return {
-    minimum,
-    exclusiveMinimum: lower?.exclusive || undefined,
-    maximum,
-    exclusiveMaximum: upper?.exclusive || undefined,
-    multipleOf,
-  }
+  const bounds =
+    json['type'] === 'integer'
+      ? [integerRules(lower, upper)]
+      : [numberBound(lower, 1), numberBound(upper, -1)]
+  return allOf([...bounds, multipleRules((json as CrdSchema).multipleOf, path)])
+}
+
+/** Joins schemas that have no keyword but `allOf` in common. */
+export function allOf(parts: readonly CrdSchema[]): CrdSchema {
+  const all = parts.flatMap((it) => it.allOf ?? [])
+  return Object.assign({}, ...parts, { allOf: all.length > 0 ? all : undefined }) as CrdSchema
 }
 
 /** The type that all of an enum's values have, if they have one. */

@@ -4,7 +4,7 @@ import type { JsonSchema } from './json-schema.ts'
 import type { CrdSchema } from './manifest.ts'
 import { objectRules, withDefaults } from './objects.ts'
 import { inexpressible } from './refusal.ts'
-import { numberRules, stringRules, typeOfValues } from './scalars.ts'
+import { allOf, numberRules, stringRules, typeOfValues } from './scalars.ts'
 import { unionOf } from './union.ts'
 
 const EXTENSIONS = [
@@ -83,18 +83,18 @@ function single(json: JsonSchema, place: Place): CrdSchema {
   const type = values ? typeOfValues(values) : (json['type'] as CrdSchema['type'])
   const below = (inner: unknown, step: string): CrdSchema =>
     convert(isRecord(inner) ? inner : {}, { ...place, path: path + step })
-  const allOf = (json['allOf'] as JsonSchema[] | undefined)?.map((part) => {
+  const parts = (json['allOf'] as JsonSchema[] | undefined)?.map((part) => {
     if (type === 'string') return stringRules(part, path)
-    if (type === 'number' || type === 'integer') return numberRules({ ...part, type: 'number' })
+    if (type === 'number' || type === 'integer') return numberRules({ ...part, type: 'number' }, path)
     throw inexpressible(path, 'this intersection', 'Make it one object, with .extend()')
   })
-  const common = { type, enum: values, allOf }
+  const common = { type, enum: values, allOf: parts }
   switch (type) {
     case 'string':
       return { ...common, ...stringRules(json, path) }
     case 'integer':
     case 'number':
-      return { ...common, ...numberRules(json) }
+      return allOf([common, numberRules(json, path)])
     case 'array': {
       const { minItems, maxItems } = json as CrdSchema
       return { type, items: below(json['items'], '[*]'), minItems, maxItems }

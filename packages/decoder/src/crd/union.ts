@@ -6,16 +6,35 @@ import { inexpressible } from './refusal.ts'
 // A structural schema states every field and type outside `anyOf` and `oneOf`, whose branches may only
 // constrain values. So a union becomes one shape that all its branches fit, plus each one's constraints.
 
-const CONSTRAINTS = [
-  ...['enum', 'format', 'pattern', 'minLength', 'maxLength', 'minimum', 'maximum', 'exclusiveMinimum'],
-  ...['exclusiveMaximum', 'multipleOf', 'minItems', 'maxItems', 'required', 'minProperties'],
-  ...['maxProperties', 'allOf', 'anyOf', 'oneOf'],
-] as (keyof CrdSchema)[]
+const CONSTRAINTS: readonly (keyof CrdSchema)[] = [
+  'enum',
+  'format',
+  'pattern',
+  'minLength',
+  'maxLength',
+  'minimum',
+  'maximum',
+  'exclusiveMinimum',
+  'exclusiveMaximum',
+  'multipleOf',
+  'minItems',
+  'maxItems',
+  'required',
+  'minProperties',
+  'maxProperties',
+  'allOf',
+  'anyOf',
+  'oneOf',
+]
 /** What a branch may not state, and so must be the same in all that have one type. */
-const SHARED = [
-  ...['additionalProperties', 'x-kubernetes-validations', 'x-kubernetes-embedded-resource'],
-  ...['x-kubernetes-list-type', 'x-kubernetes-list-map-keys', 'x-kubernetes-map-type'],
-] as (keyof CrdSchema)[]
+const SHARED: readonly (keyof CrdSchema)[] = [
+  'additionalProperties',
+  'x-kubernetes-validations',
+  'x-kubernetes-embedded-resource',
+  'x-kubernetes-list-type',
+  'x-kubernetes-list-map-keys',
+  'x-kubernetes-map-type',
+]
 /** A branch may not state a type either. Impossible bounds pass only values of other types. */
 const ONLY = {
   string: { not: { minLength: 1, maxLength: 0 } },
@@ -128,6 +147,11 @@ function guardedRules(branches: readonly CrdSchema[], path: string): ValidationR
   })
 }
 
+/** Whether a form's keywords say nothing of other types' values, and so can stand beside another form's. */
+function keepsToItsType({ type, format, enum: values, allOf, anyOf, oneOf }: CrdSchema): boolean {
+  return (type === 'integer' || (type === 'string' && !format)) && !(values ?? allOf ?? anyOf ?? oneOf)
+}
+
 /** The structural schema of a union. `oneOf` demands that exactly one branch fits. */
 export function unionOf(branches: readonly CrdSchema[], keyword: 'anyOf' | 'oneOf', path: string): CrdSchema {
   const rules = guardedRules(branches, path)
@@ -139,15 +163,7 @@ export function unionOf(branches: readonly CrdSchema[], keyword: 'anyOf' | 'oneO
     ...(rules.length > 0 && { 'x-kubernetes-validations': rules }),
   }
   if (keyword === 'anyOf' && shape.enum) return shape
-  // Each keyword applies to one type only, so those of an integer and a string can stand side by side.
-  if (
-    shape['x-kubernetes-int-or-string'] &&
-    forms.length === 2 &&
-    forms.every(
-      ({ type, format, ...rest }) =>
-        type && !rest.enum && !rest.allOf && !rest.anyOf && !rest.oneOf && (type === 'integer' || !format),
-    )
-  ) {
+  if (shape['x-kubernetes-int-or-string'] && forms.length === 2 && forms.every(keepsToItsType)) {
     return { ...shape, ...pick(forms[0]!, CONSTRAINTS), ...pick(forms[1]!, CONSTRAINTS), format: undefined }
   }
   return { ...shape, [keyword]: forms.map((it) => narrow(it, widened)) }
