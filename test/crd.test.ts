@@ -46,10 +46,12 @@ const cases = {
   address: [z.union([z.ipv4(), z.ipv6()]), ['10.0.0.1', '::1'], ['10.0.0.256', 'x']],
   range: [z.cidrv4(), ['10.0.0.0/8'], ['10.0.0.0/33', '::/0']],
   time: [z.iso.datetime(), ['2026-01-02T03:04:05Z'], ['2026-02-30T03:04:05Z', '2026-01-02T03:04:05+01:00']],
-  day: [z.iso.date(), ['2026-01-02'], ['2026-13-02']],
+  day: [z.iso.date(), ['2026-01-02'], ['2026-13-02', [], [1]]],
   bytes: [z.base64(), ['', 'YQ=='], ['YQ', '!']],
   choice: [z.enum(['on', 'off']), ['on'], ['ON', true]],
   levels: [z.literal([1, 2]), [1], [3, 1.5]],
+  steps: [z.literal([1, 2.5]), [1, 2.5], [1.5, 2]],
+  converted: [z.literal([1, 'a', true]), [1, 'a', true], [1.5, 97, false]],
   literals: [z.union([z.literal('auto'), z.literal(0)]), ['auto', 0], ['0', 1]],
   nullable: [z.string().nullable(), [null, 'a'], [1]],
   nullableChoice: [z.enum(['a']).nullable(), [null, 'a'], ['b']],
@@ -60,6 +62,9 @@ const cases = {
   loose: [z.looseObject({ a: z.int() }), [{ a: 1, more: { b: [null] } }], [{ more: 1 }]],
   unknown: [z.unknown(), [null, 1, 'a', [{ a: 1 }], { a: { b: null } }], []],
   record: [z.record(z.string(), z.int()), [{}, { 'a/b': 1 }], [{ a: 'x' }]],
+  literalRecord: [z.record(z.string(), z.literal([1, true])), [{ a: 1, b: true }], [{ a: 2 }, { a: [1] }]],
+  mixedItems: [z.array(z.union([z.boolean(), z.string()]).nullable()), [[true, 'a', null]], [[1]]],
+  portItems: [z.array(intOrString), [[1, '5%']], [[null], [[]]]],
   freeRecord: [z.record(z.string(), z.unknown()), [{ a: { b: 1 } }], ['a', []]],
   keys: [
     z.record(
@@ -200,7 +205,7 @@ const Dock = defineKind({ ...dock, apiVersion, spec: z.object({ berths: z.int() 
 const OldDock = defineKind({
   ...dock,
   apiVersion: 'example.com/v1alpha1',
-  spec: z.object({ berths: z.int().optional() }),
+  spec: z.object({ berths: z.int().default(1) }),
 })
 
 const cluster = await startCluster({
@@ -234,8 +239,13 @@ describe('the server accepts and rejects the same values as the schema', { concu
 })
 
 test('the server fills in defaults, also where the spec is left out', async () => {
-  assert.deepEqual((await create(Fleet, 'bare')).spec, { replicas: 1, limit: 9, crew: { cooks: 2 } })
-  await assert.rejects(create(Dock, 'bare'), /spec: Required/)
+  assert.deepEqual((await create(Fleet, 'empty', {})).spec, { replicas: 1, limit: 9, crew: { cooks: 2 } })
+  assert.deepEqual((await create(OldDock, 'bare')).spec, { berths: 1 })
+})
+
+test('a spec with a required field or a CEL rule cannot be left out', async () => {
+  await assert.rejects(create(Dock, 'none'), /spec: Required/)
+  await assert.rejects(create(Fleet, 'none'), /spec: Required/)
 })
 
 test("one branch's default reaches views of that branch, and no other", async () => {
@@ -259,7 +269,7 @@ test('CEL messages, map keys and embedded resources are enforced', async () => {
 })
 
 test('a status may be partial, and its conditions merge by type', async () => {
-  await create(Fleet, 'status')
+  await create(Fleet, 'status', {})
   const condition = (type) => ({
     type,
     status: 'True',

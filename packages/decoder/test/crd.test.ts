@@ -90,6 +90,8 @@ for (const [what, schema, pattern] of [
   ['a varying default', z.string().default(() => crypto.randomUUID()), /varies/],
   ['fields beside a catchall', z.object({ a: z.int() }).catchall(z.string()), /z\.record/],
   ['a step that the server would round', z.number().multipleOf(1.5), /multiples of 1\.5/],
+  ['a list of mixed types', z.array(z.union([z.boolean(), z.string()])), /\.nullable\(\)/],
+  ['a strict object beside a string', z.union([z.strictObject({}), z.string()]), /strict object/],
   ['a flag', z.string().regex(/a/i), /flags of \/a\/i/],
   ['a lookahead', z.string().regex(/^(?!-)/), /lookahead/],
   [

@@ -49,6 +49,6 @@ export type ValidatingWebhook = Wire<models.V1ValidatingWebhook>
 export type Volume = Wire<models.V1Volume>
 export type VolumeMount = Wire<models.V1VolumeMount>
 
-export type IntOrString = number | string
+export type { IntOrString } from '@kubernetes/client-node'
 /** Such as `'500m'` or `'1Gi'`. The server stores a canonical form: `'1000m'` reads back as `'1'`. */
 export type Quantity = string

@@ -9,7 +9,10 @@ const root = join(import.meta.dirname, '../../..')
 /** Type-checks modules as a strict project that depends on Keelson, and returns their errors. */
 export async function compile(files: Record<string, string>): Promise<string[]> {
   const directory = await mkdtemp(join(tmpdir(), 'keelson-compile-'))
-  const config = { extends: join(root, 'tsconfig.base.json'), compilerOptions: { noEmit: true } }
+  const config = {
+    extends: join(root, 'tsconfig.base.json'),
+    compilerOptions: { noEmit: true, declaration: true },
+  }
   const project = { 'package.json': '{"type":"module"}', 'tsconfig.json': JSON.stringify(config), ...files }
   try {
     await symlink(join(root, 'node_modules'), join(directory, 'node_modules'))

@@ -184,3 +184,10 @@ test('what the server sends has every field that the types promise, and null onl
   )
   assert.deepEqual(await compile({ 'stored.ts': moduleOf(lines) }), [])
 })
+
+test('a project that emits declarations can export types inferred from the kinds', async () => {
+  assert.deepEqual(
+    await compile({ 'a.ts': moduleOf(['export const specOf = (it: kinds.Deployment) => it.spec']) }),
+    [],
+  )
+})

@@ -15,7 +15,15 @@ export function mapFields<T>(
 
 /** Whether a schema admits any JSON. */
 function isFreeForm(schema: CrdSchema): boolean {
-  return !schema.type && !schema.anyOf && !schema.oneOf && !schema['x-kubernetes-int-or-string']
+  const limits = [
+    schema.type,
+    schema.enum,
+    schema.allOf,
+    schema.anyOf,
+    schema.oneOf,
+    schema['x-kubernetes-validations'],
+  ]
+  return !schema['x-kubernetes-int-or-string'] && limits.every((it) => it === undefined)
 }
 
 /** A record's limits on its keys, which a CRD can state only in CEL. */

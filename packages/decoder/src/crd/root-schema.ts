@@ -87,8 +87,10 @@ export function schemaOf(kind: Kind): CrdSchema {
     const path = `${kind.kind} spec`
     const spec = (properties['spec'] = structural(jsonSchemaOf(definition.spec, path), path))
     // A view reads an absent spec as `{}`, so the server must check and fill it in as that.
+    // It would refuse the CRD if that default broke a CEL rule, which cannot be told here.
     if (!accepts(definition.spec, undefined)) {
-      if (accepts(definition.spec, {})) properties['spec'] = { ...spec, default: withDefaults({}, spec) }
+      if (accepts(definition.spec, {}) && !spec['x-kubernetes-validations'])
+        properties['spec'] = { ...spec, default: withDefaults({}, spec) }
       else required = ['spec']
     }
   }

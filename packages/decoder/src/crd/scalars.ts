@@ -13,7 +13,8 @@ export function stringRules(json: JsonSchema, path: string): CrdSchema {
   const { format = '', pattern, minLength, maxLength } = json as CrdSchema
   const known = SHARED_FORMATS.test(format) || (pattern === undefined && SERVER_FORMATS.test(format))
   return {
-    format: known ? format : undefined,
+    // The server takes any array for a string that has a format. No array fits these bounds.
+    ...(known && { format, minItems: 1, maxItems: 0 }),
     pattern: pattern === undefined ? undefined : goPattern(pattern, path),
     minLength,
     maxLength,
@@ -83,6 +84,13 @@ export function numberRules(json: JsonSchema, path: string): CrdSchema {
       ? [integerRules(lower, upper)]
       : [numberBound(lower, 1), numberBound(upper, -1)]
   return allOf([...bounds, multipleRules((json as CrdSchema).multipleOf, path)])
+}
+
+/** What an enum of whole and other numbers needs besides, as the server takes 1.5 for its 1. */
+export function exactNumbers(values: readonly unknown[] = []): CrdSchema {
+  const fractions = values.filter((it) => !Number.isInteger(it))
+  const mixed = fractions.length > 0 && fractions.length < values.length
+  return mixed ? { allOf: [{ anyOf: [{ multipleOf: 1 }, { enum: fractions }] }] } : {}
 }
 
 /** Joins schemas that have no keyword but `allOf` in common. */

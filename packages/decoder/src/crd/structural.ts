@@ -4,7 +4,7 @@ import type { JsonSchema } from './json-schema.ts'
 import type { CrdSchema } from './manifest.ts'
 import { objectRules, withDefaults } from './objects.ts'
 import { inexpressible } from './refusal.ts'
-import { allOf, numberRules, stringRules, typeOfValues } from './scalars.ts'
+import { allOf, exactNumbers, numberRules, stringRules, typeOfValues } from './scalars.ts'
 import { unionOf } from './union.ts'
 
 const EXTENSIONS = [
@@ -94,10 +94,18 @@ function single(json: JsonSchema, place: Place): CrdSchema {
       return { ...common, ...stringRules(json, path) }
     case 'integer':
     case 'number':
-      return allOf([common, numberRules(json, path)])
+      return allOf([common, numberRules(json, path), exactNumbers(values)])
     case 'array': {
       const { minItems, maxItems } = json as CrdSchema
-      return { type, items: below(json['items'], '[*]'), minItems, maxItems }
+      const items = below(json['items'], '[*]')
+      if (!items.type && !items.enum && !items.nullable && !items['x-kubernetes-int-or-string']) {
+        throw inexpressible(
+          path,
+          'a list of mixed types with no null in it',
+          'Make its items .nullable(), or of one type',
+        )
+      }
+      return { type, items, minItems, maxItems }
     }
     case 'object':
       return objectRules(json, path, below)

@@ -100,22 +100,32 @@ function widen(forms: readonly CrdSchema[], path: string): CrdSchema {
 }
 
 /** What `form` demands beyond `shape`. */
-function narrow(form: CrdSchema, shape: CrdSchema): CrdSchema {
+function narrow(form: CrdSchema, shape: CrdSchema, path: string): CrdSchema {
   if (jsonEqual({ ...form, default: undefined }, { ...shape, default: undefined })) return {}
+  if (STRICT in form && shape['x-kubernetes-preserve-unknown-fields']) {
+    throw inexpressible(
+      path,
+      'a strict object in a union with loose objects or other types',
+      'Use z.object()',
+    )
+  }
   const types = typesOf(form).flatMap((it) => (it ? [ONLY[it]] : []))
-  const needsType = types.length > 0 && !form.enum && !jsonEqual(typesOf(form), typesOf(shape))
+  // An enum needs it too: the server converts a value to compare it, so 1.5 is 1, and 97 is 'a'.
+  const needsType = types.length > 0 && !jsonEqual(typesOf(form), typesOf(shape))
   const foreign = Object.keys(shape.properties ?? {}).filter((it) => !fieldOf(form, it))
   const extra = [
     ...(needsType ? [types.length === 1 ? types[0]! : { anyOf: types }] : []),
     ...(STRICT in form ? foreign.map((it) => ({ not: { required: [it] } })) : []),
   ]
-  const fields = Object.entries(mapFields(form.properties, (it, name) => narrow(it, fieldOf(shape, name)!)))
+  const fields = Object.entries(
+    mapFields(form.properties, (it, name) => narrow(it, fieldOf(shape, name)!, `${path}.${name}`)),
+  )
   const constrained = fields.filter(([, it]) => !jsonEqual(it, {}))
   return {
     ...pick(form, CONSTRAINTS),
     ...(form.type !== 'string' && { format: undefined }),
     ...(constrained.length > 0 && { properties: Object.fromEntries(constrained) }),
-    ...(form.items && { items: narrow(form.items, shape.items!) }),
+    ...(form.items && { items: narrow(form.items, shape.items!, `${path}[*]`) }),
     ...(extra.length > 0 && { allOf: [...(form.allOf ?? []), ...extra] }),
   }
 }
@@ -159,12 +169,13 @@ export function unionOf(branches: readonly CrdSchema[], keyword: 'anyOf' | 'oneO
   const widened = widen(forms, path)
   const shape = {
     ...widened,
+    ...(branches.some((it) => STRICT in it) && { [STRICT]: true }),
     ...(branches.some((it) => it.nullable) && { nullable: true }),
     ...(rules.length > 0 && { 'x-kubernetes-validations': rules }),
   }
-  if (keyword === 'anyOf' && shape.enum) return shape
+  if (keyword === 'anyOf' && shape.enum && shape.type && shape.type !== 'number') return shape
   if (shape['x-kubernetes-int-or-string'] && forms.length === 2 && forms.every(keepsToItsType)) {
     return { ...shape, ...pick(forms[0]!, CONSTRAINTS), ...pick(forms[1]!, CONSTRAINTS), format: undefined }
   }
-  return { ...shape, [keyword]: forms.map((it) => narrow(it, widened)) }
+  return { ...shape, [keyword]: forms.map((it) => narrow(it, widened, path)) }
 }
