@@ -4,7 +4,7 @@ import type { Client, Dispatcher } from 'undici'
 // The package's index also loads fetch, WebSocket, caches and mocks: 12 MB and 60 ms more.
 // @ts-expect-error This file has no declarations of its own.
 import UndiciClient from 'undici/lib/dispatcher/client.js'
-import type { Exchange } from './exchange.ts'
+import { Breakage, type Exchange } from './exchange.ts'
 
 export type Dial = (track: (socket: Socket) => void, closed: AbortSignal) => Promise<Socket>
 
@@ -15,6 +15,13 @@ const IDLE_TIMEOUT = 50_000
 /** As in Go. It carries 200 MB/s at a round trip of 20 ms, and is never buffered: chunks are handed on. */
 const STREAM_WINDOW = 4 * 1024 * 1024
 const CONNECTION_WINDOW = 16 * 1024 * 1024
+const HTTP2 = {
+  pingInterval: PING_INTERVAL,
+  connectionWindowSize: CONNECTION_WINDOW,
+  // undici reads the first and declares the second.
+  initialWindowSize: STREAM_WINDOW,
+  settings: { initialWindowSize: STREAM_WINDOW },
+}
 /** undici goes on dialling for requests that a GOAWAY turned back, with no pause of its own. */
 const REDIAL_PAUSE = 100
 
@@ -37,6 +44,7 @@ export class Connection {
   readonly #exchanges = new Set<Exchange>()
   readonly #sockets = new Set<Socket>()
   readonly #closed = new AbortController()
+  #socket: Socket | undefined
   #windDown: NodeJS.Timeout | undefined
 
   constructor(origin: string, dial: Dial, listener: ConnectionListener) {
@@ -46,15 +54,9 @@ export class Connection {
       headersTimeout: 0,
       bodyTimeout: 0,
       keepAliveTimeout: IDLE_TIMEOUT,
-      h2Options: {
-        pingInterval: PING_INTERVAL,
-        connectionWindowSize: CONNECTION_WINDOW,
-        // undici declares the second and reads the first.
-        ...{ initialWindowSize: STREAM_WINDOW },
-        settings: { initialWindowSize: STREAM_WINDOW },
-      },
+      h2Options: HTTP2,
     })
-    this.#client.on('disconnect', () => this.retire())
+    this.#client.on('disconnect', (_origin, _targets, error) => this.#disconnected(error))
     this.#client.on('drain', () => {
       this.#full = this.opening = false
       listener.changed()
@@ -111,6 +113,12 @@ export class Connection {
     await destroyed
   }
 
+  /** A GOAWAY leaves the socket open. Without one, nothing that was sent may be replayed. */
+  #disconnected(error: Error): void {
+    if (this.#socket?.destroyed) for (const exchange of this.#exchanges) exchange.break(error)
+    this.retire()
+  }
+
   async #connect(dial: Dial, done: (...outcome: [Error, null] | [null, Socket]) => void): Promise<void> {
     const track = (socket: Socket): void => {
       this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)))
@@ -123,9 +131,10 @@ export class Connection {
       if (!this.retired) this.#listener.unreachable(error)
       for (const exchange of this.#exchanges) exchange.failToConnect(error)
       this.retire()
-      setTimeout(() => done(error as Error, null), REDIAL_PAUSE).unref()
+      setTimeout(() => done(new Breakage('unconnected', error), null), REDIAL_PAUSE).unref()
       return
     }
+    this.#socket = socket
     this.multiplexed = (socket as TLSSocket).alpnProtocol === 'h2'
     done(null, socket)
     if (!this.multiplexed) this.answered()

@@ -5,6 +5,8 @@ import { ConfigError } from './errors.ts'
 export interface Credential {
   /** The value of the `Authorization` header. */
   readonly authorization?: string | undefined
+  /** Other headers: names and values, in turn. */
+  readonly headers?: readonly string[] | undefined
   /** PEM. */
   readonly cert?: string | undefined
   readonly key?: string | undefined
@@ -57,9 +59,12 @@ export class Credentials {
 /** `what` names the file in the error. A byte-order mark is dropped. */
 export function readConfigFile(path: string, what: string): string {
   try {
-    return new TextDecoder().decode(readFileSync(path))
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))
   } catch (error) {
-    throw new ConfigError(`Cannot read ${what} ${path}: ${(error as NodeJS.ErrnoException).code}`)
+    const { code } = error as NodeJS.ErrnoException
+    const cause =
+      code === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? 'it is not UTF-8 text; save it as UTF-8' : code
+    throw new ConfigError(`Cannot read ${what} ${path}: ${cause}`)
   }
 }
 

@@ -2,11 +2,11 @@ import { fieldAt, type Kind, type KindFilter, type KindName, parseJson, WireErro
 import { abortable, sleep } from 'keelson/workqueue'
 import type { Resource } from './api-call.ts'
 import { Catalog, type DiscoveredGroup } from './catalog.ts'
-import { type ApiError, GroupUnavailableError } from './errors.ts'
+import { type ApiError, GroupUnavailableError, NotFoundError } from './errors.ts'
 import { Followers } from './followers.ts'
 import type { Transport } from './transport.ts'
 
-const ACCEPT = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList'
+const ACCEPT = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json'
 /** The least time between the starts of two refreshes, which bounds what a burst of misses costs. */
 const SPACING = 100
 /** Discovery lists a CRD a moment after it is created, so a kind's first miss looks more than once. */
@@ -141,29 +141,30 @@ export class Discovery {
   }
 
   async #read(root: Root): Promise<void> {
-    const { server, prefix } = this.#transport
-    const { status, headers, body } = await this.#transport.request(
-      {
-        method: 'GET',
-        path: prefix + root.path,
-        headers: [
-          'accept',
-          `${ACCEPT},application/json;q=0.9`,
-          ...(root.etag ? ['if-none-match', root.etag] : []),
-        ],
-        lane: 'request',
-      },
-      `discover the kinds at ${server}${root.path}`,
-    )
+    const url = this.#transport.server + root.path
+    const request = {
+      method: 'GET',
+      path: this.#transport.prefix + root.path,
+      headers: ['accept', ACCEPT, ...(root.etag ? ['if-none-match', root.etag] : [])],
+      lane: 'request',
+    } as const
+    const { status, headers, body } = await this.#transport
+      .request(request, `discover the kinds at ${url}`)
+      .catch((error: unknown) => {
+        // This 404 must not pass for an absent object.
+        throw error instanceof NotFoundError ? notAggregated(url) : error
+      })
     if (status === 304) return
     const list = String(headers['content-type']).includes('json') ? parseJson(body.toString()) : undefined
-    if (fieldAt(list, 'kind') !== 'APIGroupDiscoveryList') {
-      throw new WireError(
-        `${server}${root.path} does not serve aggregated discovery (apidiscovery.k8s.io/v2): ` +
-          'Keelson needs the API server of Kubernetes 1.30 or later',
-      )
-    }
+    if (fieldAt(list, 'kind') !== 'APIGroupDiscoveryList') throw notAggregated(url)
     root.catalog = new Catalog((fieldAt(list, 'items') ?? []) as DiscoveredGroup[], root.catalog)
     root.etag = headers['etag'] as string | undefined
   }
+}
+
+function notAggregated(url: string): WireError {
+  return new WireError(
+    `${url} does not serve aggregated discovery (apidiscovery.k8s.io/v2): ` +
+      'check that it is the API server of Kubernetes 1.30 or later',
+  )
 }

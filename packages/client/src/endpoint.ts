@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto'
 import { type CredentialSource, readConfigFile } from './credentials.ts'
 import { ConfigError } from './errors.ts'
+import type { HeaderMap } from './repeated-headers.ts'
 
 /** Where the API server is, how to trust it, and whom to call it as. */
 export interface Endpoint {
@@ -11,8 +12,7 @@ export interface Endpoint {
   readonly insecure?: boolean | undefined
   readonly serverName?: string | undefined
   readonly proxy?: URL | undefined
-  /** Impersonation headers: names and values, in turn. */
-  readonly impersonation?: readonly string[] | undefined
+  readonly impersonation?: HeaderMap | undefined
   readonly credentials: CredentialSource
 }
 

@@ -96,6 +96,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#stop()
   }
 
+  /** The socket has closed. */
+  break(error: Error): void {
+    this.cancel(this.#breakage(error))
+  }
+
   /** Fails a request that is still waiting for a connection that could not be made. */
   failToConnect(error: unknown): void {
     if (!this.#controller) this.cancel(new Breakage('unconnected', error))
@@ -115,7 +120,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
     if (this.settled) return controller.abort(new Error('cancelled'))
+    const turnedBack = this.#controller !== undefined
     this.#controller = controller
+    // undici starts again only what the server did not process, but then gives up on a second refusal.
+    if (turnedBack)
+      return this.cancel(new Breakage('unsent', new Error('the server turned the request back')))
     try {
       this.request.beforeSend?.()
     } catch (error) {
@@ -164,9 +173,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseError(_: unknown, error: Error): void {
     if (this.settled) return
-    const refused = !this.#controller || (this.#status === 0 && /REFUSED_STREAM/.test(error.message))
-    this.#reject(new Breakage(refused ? 'unsent' : this.#consumer ? 'consumed' : 'sent', error))
+    this.#reject(error instanceof Breakage ? error : this.#breakage(error))
     this.#settle(false)
+  }
+
+  #breakage(error: Error): Breakage {
+    return new Breakage(this.#consumer ? 'consumed' : this.#controller ? 'sent' : 'unsent', error)
   }
 
   #gather(chunk: Buffer): void {

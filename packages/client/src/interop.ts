@@ -1,10 +1,11 @@
 import { KubeConfig } from '@kubernetes/client-node'
 import type { Credential } from './credentials.ts'
 import { displayUrl, type Endpoint } from './endpoint.ts'
+import { spellApart } from './repeated-headers.ts'
 
 /** A `KubeConfig` that asks Keelson for its credentials on each request, so they rotate and are shared. */
 export function toKubeConfig(endpoint: Endpoint, credential: () => Promise<Credential>): KubeConfig {
-  const { server, ca, insecure = false, serverName, proxy, namespace, impersonation = [] } = endpoint
+  const { server, ca, insecure = false, serverName, proxy, namespace, impersonation } = endpoint
   const name = 'keelson'
   const config = new KubeConfig()
   config.loadFromOptions({
@@ -27,18 +28,26 @@ export function toKubeConfig(endpoint: Endpoint, credential: () => Promise<Crede
     isAuthProvider: () => true,
     async applyAuthentication(_, options) {
       const { authorization, cert, key } = await credential()
-      const headers = (options.headers ??= {}) as Record<string, string | string[]>
-      if (authorization) headers['Authorization'] = authorization
-      if (cert) Object.assign(options, { cert, key })
-      const named = Map.groupBy(
-        impersonation.keys().filter((at) => at % 2 === 0),
-        (at) => impersonation[at]!,
+      options.headers = Object.assign(
+        options.headers ?? {},
+        impersonation,
+        authorization && { Authorization: authorization },
       )
-      for (const [header, places] of named) {
-        const values = places.map((at) => impersonation[at + 1]!)
-        headers[header] = values.length === 1 ? values[0]! : values
-      }
+      if (cert) Object.assign(options, { cert, key })
     },
   })
+  // The generated API classes join a repeated header with commas, which would make one group of several.
+  const apart = Object.fromEntries(spellApart(impersonation))
+  const authenticate = config.applySecurityAuthentication.bind(config)
+  config.applySecurityAuthentication = async (context) => {
+    await authenticate(context)
+    const dispatcher = context
+      .getDispatcher()
+      ?.compose(
+        (dispatch) => (request, handler) =>
+          dispatch({ ...request, headers: Object.assign({}, request.headers, apart) }, handler),
+      )
+    if (dispatcher) context.setDispatcher(dispatcher)
+  }
   return config
 }

@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path'
 import { isRecord } from 'keelson/decoder'
-import { parseDocument } from 'yaml'
+import { type Document, parseDocument, type Tags } from 'yaml'
 import { readConfigFile } from './credentials.ts'
 import { ConfigError } from './errors.ts'
 
@@ -70,6 +70,18 @@ export class Entry {
   }
 }
 
+/** As Kubernetes reads YAML: version 1.1 without dates and times, and a repeated key replaces the earlier. */
+export function parseKubeconfig(text: string): Document {
+  const isTime = (tag: Tags[number]): boolean =>
+    typeof tag === 'object' && (tag.tag.endsWith(':timestamp') || tag.format === 'TIME')
+  return parseDocument(text.replaceAll(/\r\n?/g, '\n'), {
+    version: '1.1',
+    uniqueKeys: false,
+    logLevel: 'error',
+    customTags: (tags) => tags.filter((tag) => !isTime(tag)),
+  })
+}
+
 export type Section = 'cluster' | 'user' | 'context'
 
 /** Kubeconfigs merged as kubectl merges them: the first to name a thing defines the whole of it. */
@@ -88,11 +100,7 @@ export class MergedConfig {
 
   addFile(path: string): void {
     const file = resolve(path)
-    // Kubernetes reads YAML 1.1, and lets a repeated key replace the earlier one.
-    const document = parseDocument(readConfigFile(file, 'the kubeconfig'), {
-      version: '1.1',
-      uniqueKeys: false,
-    })
+    const document = parseKubeconfig(readConfigFile(file, 'the kubeconfig'))
     // The parser's messages quote the file's lines, and so its tokens.
     const [error] = document.errors.filter(({ code }) => code !== 'MULTIPLE_DOCS')
     const malformed = `The kubeconfig ${file} is not valid YAML or JSON`

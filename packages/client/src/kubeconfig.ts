@@ -1,11 +1,13 @@
 import type { KubeConfig } from '@kubernetes/client-node'
 import type { CredentialSource } from './credentials.ts'
+import { customCredentials } from './custom-authenticator.ts'
 import { authorityFile, checkAuthority, displayUrl, type Endpoint, parseUrl } from './endpoint.ts'
 import { ConfigError } from './errors.ts'
 import { execCredentials } from './exec-plugin.ts'
 import { type Entry, MergedConfig } from './kubeconfig-file.ts'
 import { oidcCredentials } from './oidc.ts'
 import { parseProxyUrl, proxyFromEnvironment } from './proxy.ts'
+import type { HeaderMap } from './repeated-headers.ts'
 import { storedCredentials } from './stored-credentials.ts'
 
 type Route = Omit<Endpoint, 'credentials' | 'namespace'>
@@ -42,19 +44,23 @@ function routeTo(cluster: Entry): Route {
   }
 }
 
-function impersonationOf(user: Entry): string[] {
-  const [name, uid, extra] = [user.text('as'), user.text('as-uid'), user.child('as-user-extra')]
-  const headers = user.texts('as-groups').flatMap((group) => ['impersonate-group', group])
-  if (uid) headers.push('impersonate-uid', uid)
-  for (const key of Object.keys(extra?.raw() ?? {})) {
-    const header = `impersonate-extra-${encodeURIComponent(key)}`
-    for (const value of extra!.texts(key)) headers.push(header, value)
+function impersonationOf(user: Entry): HeaderMap {
+  const headers: Record<string, string[]> = {}
+  const add = (name: string, values: (string | undefined)[]): void => {
+    // Header values are written as Latin-1, and the server reads UTF-8.
+    for (const value of values)
+      if (value) (headers[`impersonate-${name}`] ??= []).push(Buffer.from(value).toString('latin1'))
   }
-  if (name) headers.push('impersonate-user', name)
-  else if (headers.length > 0)
+  const extra = user.child('as-user-extra')
+  add('group', user.texts('as-groups'))
+  add('uid', [user.text('as-uid')])
+  for (const key of Object.keys(extra?.raw() ?? {}))
+    add(`extra-${encodeURIComponent(key).toLowerCase()}`, extra!.texts(key))
+  if (Object.keys(headers).length > 0 && !user.text('as')) {
     throw new ConfigError(`The ${user.origin} impersonates, but names no user in "as"`)
-  // Header values are written as Latin-1, and the server reads UTF-8.
-  return headers.map((text) => Buffer.from(text).toString('latin1'))
+  }
+  add('user', [user.text('as')])
+  return headers
 }
 
 function pluginCredentials(exec: Entry, cluster: Entry, route: Route, timeout: number): CredentialSource {
@@ -134,7 +140,7 @@ export function endpointFromKubeconfig(
     namespace: context.text('namespace') ?? options.namespace,
     impersonation: user && impersonationOf(user),
     credentials: authenticates
-      ? credentialsOf(user, cluster, route, options.pluginTimeout)
+      ? (customCredentials(source, user.name) ?? credentialsOf(user, cluster, route, options.pluginTimeout))
       : storedCredentials({}, ''),
   }
 }

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto'
 import { realpathSync, renameSync, statSync, writeFileSync } from 'node:fs'
 import { fieldAt } from 'keelson/decoder'
-import { isMap, isSeq, parseDocument } from 'yaml'
+import { isMap, isSeq } from 'yaml'
 import { bearer, type CredentialSource, readConfigFile } from './credentials.ts'
 import { ConfigError } from './errors.ts'
-import { type Entry, MergedConfig } from './kubeconfig-file.ts'
+import { type Entry, MergedConfig, parseKubeconfig } from './kubeconfig-file.ts'
 
 const RENEW_BEFORE = 10_000
 
@@ -35,7 +35,7 @@ function tokensOnDisk(file: string, user: string): Tokens {
 /** A refresh token may be good for one use, so the kubeconfig would stop working without the new one. */
 function saveTokens(file: string, user: string, tokens: Tokens): void {
   const text = readConfigFile(file, 'the kubeconfig')
-  const document = parseDocument(text, { version: '1.1', uniqueKeys: false })
+  const document = parseKubeconfig(text)
   const users = document.get('users')
   const entry = isSeq(users) && users.items.find((it) => isMap(it) && it.get('name') === user)
   if (!isMap(entry)) return

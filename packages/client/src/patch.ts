@@ -17,7 +17,7 @@ export async function sendPatch(
   let body = patch
   if (Array.isArray(patch)) {
     const changes = (patch as PatchOperation[]).filter(
-      ({ op, path }) => op !== 'test' && !/^\/metadata\//.test(path),
+      ({ op, path }) => op !== 'test' && !path.startsWith('/metadata/'),
     )
     checkStatusEdits(
       target,

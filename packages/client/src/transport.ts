@@ -7,17 +7,19 @@ import { displayUrl, type Endpoint } from './endpoint.ts'
 import { type ApiError, isTooLargeVersion } from './errors.ts'
 import { Breakage, Exchange, type HttpRequest, type HttpResponse } from './exchange.ts'
 import { Pool, type PoolLimits } from './pool.ts'
+import { spellApart } from './repeated-headers.ts'
 import { RequestMetrics } from './request-metrics.ts'
 import { errorFromStatus, statusFromResponse } from './status.ts'
 
 const MAX_RETRIES = 10
-const MAX_RESENDS = 4
-const RESEND_BACKOFF = { initial: 10, max: 1000 }
+const RESEND_BACKOFF = { initial: 5, max: 200 }
 /** A longer Retry-After is the caller's to wait for. The API server asks for 32 s at most. */
 const LONGEST_WAIT = 60_000
 
-function canResend({ stage }: Breakage, method: string): boolean {
-  return stage === 'unsent' || (stage === 'sent' && method === 'GET')
+/** A write is sent again only if the server cannot have processed it. A watch has its owner's backoff too. */
+function resendsAllowed({ stage }: Breakage, { method, lane }: HttpRequest): number {
+  if (stage === 'unsent') return lane === 'watch' ? 3 : MAX_RETRIES
+  return stage === 'sent' && method === 'GET' ? (lane === 'watch' ? 1 : 3) : 0
 }
 
 /** How long to wait before trying again, if the server invited that. */
@@ -47,7 +49,7 @@ export class Transport {
     this.#endpoint = endpoint
     this.#timeout = timeout
     this.#credentials = new Credentials(endpoint.credentials, this.closed)
-    this.#headers = ['user-agent', userAgent, ...(endpoint.impersonation ?? [])]
+    this.#headers = ['user-agent', userAgent, ...spellApart(endpoint.impersonation).flat()]
     this.server = displayUrl(endpoint.server)
     this.prefix = this.server.slice(origin.length)
     this.metrics = new RequestMetrics(host)
@@ -71,7 +73,7 @@ export class Transport {
 
   /** Resolves to a 2xx or 304 response. `call` is for errors: the call, or the action in words. */
   async request(request: HttpRequest, call: ApiCall | string): Promise<HttpResponse> {
-    const { method, signal } = request
+    const { signal } = request
     let [retries, resends, refreshed] = [0, 0, false]
     for (;;) {
       this.#checkWanted(signal)
@@ -87,7 +89,7 @@ export class Transport {
       } catch (error) {
         if (!(error instanceof Breakage)) throw error
         if (error.stage !== 'consumed' || request.lane !== 'watch') this.#record(request, 0, began)
-        if (!canResend(error, method) || ++resends > MAX_RESENDS) {
+        if (++resends > resendsAllowed(error, request)) {
           throw connectionError(
             typeof call === 'string' ? call : describeCall(call),
             this.#endpoint,
@@ -126,7 +128,7 @@ export class Transport {
   #submit(request: HttpRequest, credential: Credential): Promise<HttpResponse> {
     if (credential.cert !== this.#dialled.cert) for (const pool of Object.values(this.#pools)) pool.retire()
     this.#dialled = credential
-    const headers = [...this.#headers, ...request.headers]
+    const headers = [...this.#headers, ...request.headers, ...(credential.headers ?? [])]
     if (credential.authorization) headers.push('authorization', credential.authorization)
     const exchange = new Exchange(request, headers, this.#timeout)
     this.#pools[request.lane].submit(exchange)
