@@ -8,6 +8,7 @@ import {
   readString,
   skipKey,
   skipSeparator,
+  skipSpace,
   skipValue,
 } from './scanner.ts'
 
@@ -56,6 +57,30 @@ export class WireObject {
     const object = new WireObject(bytes, start)
     if (!object.#scan(end, true)) throw malformed('a whole object')
     return object
+  }
+
+  /** Scans the object that is the whole of a response. */
+  static whole(bytes: Buffer): WireObject {
+    let end = bytes.length
+    while (end > 0 && bytes[end - 1] !== CLOSE_BRACE) end--
+    return WireObject.within(bytes, skipSpace(bytes, 0, end), end)
+  }
+
+  /** The bytes of each `managedFields` entry that holds `marker`. */
+  managedEntries(marker: Buffer): Buffer[] {
+    const entries: Buffer[] = []
+    if (this.managedStart === this.managedEnd) return entries
+    const managed = this.bytes.subarray(this.managedStart, this.managedEnd)
+    let found = managed.indexOf(marker)
+    for (let at = 1; found !== -1;) {
+      const start = skipSeparator(managed, at, managed.length)
+      at = start === INCOMPLETE ? INCOMPLETE : skipValue(managed, start, managed.length)
+      if (at <= start) break
+      if (found >= at) continue
+      entries.push(managed.subarray(start, at))
+      found = managed.indexOf(marker, at)
+    }
+    return entries
   }
 
   /** The JSON without `managedFields`. */

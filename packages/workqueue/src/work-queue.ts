@@ -40,6 +40,7 @@ interface Item extends Linked<Item> {
   /** Taken and not yet done. */
   active: boolean
   activeSince: number
+  activePriority: number
   delay: { readonly timer: Timer; readonly until: number } | undefined
 }
 
@@ -75,6 +76,11 @@ export class WorkQueue implements Disposable {
   delayOf(key: string): number | undefined {
     const delay = this.#items.get(key)?.delay
     return delay && Math.max(0, delay.until - this.#now())
+  }
+
+  /** The priority at which a key in progress was taken. */
+  priorityOf(key: string): number {
+    return this.#items.get(key)?.activePriority ?? Priority.live
   }
 
   failuresOf(key: string): number {
@@ -119,6 +125,7 @@ export class WorkQueue implements Disposable {
     if (!item) return undefined
     item.due = false
     item.active = true
+    item.activePriority = item.priority
     item.priority = -Infinity
     item.activeSince = this.#now()
     this.#options.observer?.started(item.activeSince - item.dueSince)
@@ -165,6 +172,7 @@ export class WorkQueue implements Disposable {
       dueSince: 0,
       active: false,
       activeSince: 0,
+      activePriority: 0,
       delay: undefined,
       lane: undefined,
       previous: undefined,

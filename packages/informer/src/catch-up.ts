@@ -1,0 +1,50 @@
+import { isNewer } from 'keelson/decoder'
+import { sleep } from 'keelson/workqueue'
+import type { Source } from './source.ts'
+import type { Store } from './store.ts'
+
+const POLL_MILLISECONDS = 10
+/** The server replays history as soon as a watch opens, so a pause this long marks its end. */
+const QUIET_MILLISECONDS = 150
+
+/**
+ * Resolves once the store holds every change made before the call, without a list. A version does not
+ * tell that, since an idle kind's stays behind the server's. So a second watch replays what lies beyond
+ * the store's version: for a second, or until it falls quiet with the server's count of objects met.
+ * Rejects with `ExpiredError` if that history is gone.
+ */
+export async function catchUp(source: Source, store: Store, signal: AbortSignal): Promise<void> {
+  const target = await source.probe(signal)
+  if (!isNewer(target.version, store.version)) return
+  let latest = store.version
+  let heardAt = Infinity
+  let ended = false
+  const hear = (): void => void (heardAt = performance.now())
+  const enough = new AbortController()
+  const failed = new AbortController()
+  const waiting = AbortSignal.any([signal, failed.signal])
+  source
+    .watch({
+      query: { resourceVersion: latest, timeoutSeconds: '1' },
+      signal: enough.signal,
+      metadataOnly: true,
+      onOpen: hear,
+      onEvent: (_, { resourceVersion }) => {
+        latest = resourceVersion
+        hear()
+      },
+    })
+    .then(
+      () => (ended = true),
+      (error: unknown) => failed.abort(error),
+    )
+  const replayed = (): boolean =>
+    ended || (performance.now() - heardAt > QUIET_MILLISECONDS && store.entries.size === target.count)
+  try {
+    while (isNewer(target.version, store.version) && (isNewer(latest, store.version) || !replayed())) {
+      await sleep(POLL_MILLISECONDS, waiting)
+    }
+  } finally {
+    enough.abort()
+  }
+}
