@@ -1,0 +1,8 @@
+export { Dependencies, type Dependency } from './dependencies.ts'
+export type { Dependent } from './dependents.ts'
+export { Echoes } from './echoes.ts'
+export type { Logger } from './logger.ts'
+export type { Holder, SharedWatch, WatchListener } from './shared-watch.ts'
+export type { WatchEvent } from './watch-events.ts'
+export { WatchManager, type WatchManagerOptions, type WatchSummary } from './watch-manager.ts'
+export { Watch } from './watch.ts'
