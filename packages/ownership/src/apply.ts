@@ -1,0 +1,78 @@
+import { decode, decodeUnchecked, type KubeObject, stringifyJson, type WireObject } from 'keelson/decoder'
+import type { Entry } from 'keelson/informer'
+import { alreadyApplied, appliedBy, fingerprint } from './applied-fields.ts'
+import type { BodyMeta } from './marks.ts'
+import { digest } from './names.ts'
+import type { Normalised } from './parent.ts'
+import type { Target } from './target.ts'
+
+export interface ChildBody {
+  metadata: BodyMeta
+  [field: string]: unknown
+}
+
+/** No stored object has this version, so the server creates the object or answers 409. */
+const CREATE_ONLY = '1'
+
+/** A forced server-side apply of one body by one field manager. */
+export class Apply {
+  readonly #target: Target
+  readonly #manager: string
+  readonly #body: ChildBody
+  readonly #normalised: Normalised
+  /** Where what the server made of the body is remembered. */
+  readonly id: string
+
+  constructor(target: Target, manager: string, body: ChildBody, normalised: Normalised) {
+    this.#target = target
+    this.#manager = manager
+    this.#body = body
+    this.#normalised = normalised
+    this.id = `${manager} ${target.kind.gvk} ${target.key}`
+  }
+
+  /** Whether sending it would leave this object as it is. */
+  isNoOpOn(entry: Entry): boolean {
+    if (this.#holdsOn(entry, this.#target.cache.views.raw(entry))) return true
+    const known = this.#normalised.get(this.id)
+    return known?.body === this.#bodyDigest() && known.result === this.#fingerprint(entry)
+  }
+
+  /** Applies to the object with `before`'s UID and no other; without `before`, only creates. */
+  async send(before: Entry | undefined): Promise<KubeObject> {
+    const target = this.#target
+    const guard = before ? { uid: before.uid } : { resourceVersion: CREATE_ONLY }
+    const changed = (response: WireObject): boolean =>
+      !before || this.#fingerprint(before) !== this.#fingerprint(target.cache.asStored(response))
+    const response = await target.write({
+      verb: 'patch',
+      patchType: 'apply',
+      query: { fieldManager: this.#manager, force: 'true', fieldValidation: 'Strict' },
+      body: { ...this.#body, metadata: { ...this.#body.metadata, ...guard } },
+      changed,
+    })
+    const after = target.cache.asStored(response)
+    const stored = decodeUnchecked(target.kind, after.text())
+    if (this.#holdsOn(after, stored)) this.#normalised.delete(this.id)
+    else this.#normalised.set(this.id, { body: this.#bodyDigest(), result: this.#fingerprint(after) })
+    return target.kind.conform || target.cache.narrowing.transform
+      ? decode(target.kind, response.text())
+      : stored
+  }
+
+  #holdsOn(entry: Entry, stored: object): boolean {
+    const fields = appliedBy(this.#manager, entry, this.#target.kind.apiVersion)
+    // Fields applied under another API version cannot be compared, and are not "none".
+    if (!fields && appliedBy(this.#manager, entry)) return false
+    return alreadyApplied(fields ?? {}, this.#body, stored)
+  }
+
+  #bodyDigest(): string {
+    return digest(stringifyJson(this.#body))
+  }
+
+  #fingerprint(entry: Entry): string {
+    const fields = appliedBy(this.#manager, entry)
+    return `${entry.uid} ${fields ? fingerprint(fields, this.#target.cache.views.raw(entry)) : ''}`
+  }
+}

@@ -1,0 +1,275 @@
+import { errorFromStatus, normalizeApplyBody } from 'keelson/client'
+import {
+  checkKind,
+  checkOptions,
+  decode,
+  isRecord,
+  type Kind,
+  type KubeObject,
+  parseJson,
+  type Ref,
+  stringifyJson,
+  UsageError,
+} from 'keelson/decoder'
+import { type Entry, keyOf } from 'keelson/informer'
+import { Apply, type ChildBody } from './apply.ts'
+import { NotOwnedError, OutOfReachError } from './errors.ts'
+import {
+  addTie,
+  byParent,
+  describeController,
+  dropCopiedMetadata,
+  type Tie,
+  tieTo,
+  withoutMark,
+} from './marks.ts'
+import { type Access, groupKind, type Parent, type Policy } from './parent.ts'
+import { Target } from './target.ts'
+
+export interface CreateOptions {
+  /** The child outlives its parent, and is never pruned. */
+  readonly retain?: boolean
+}
+
+export interface EnsureOptions extends CreateOptions {
+  /** Takes an existing object that has no controller. */
+  readonly adopt?: boolean
+}
+
+export interface ApplyOptions extends EnsureOptions {
+  /** `false` manages only the body's fields, on someone else's object, which must exist. */
+  readonly owned?: boolean
+}
+
+export interface DeleteOptions {
+  /** `false` deletes an object that is not the parent's. */
+  readonly owned?: boolean
+}
+
+/** One run's writes to a parent's children. */
+export class Children {
+  /** The objects that this run has applied or ensured, or tried to: keys by group and kind. */
+  readonly wanted = new Map<string, { kind: Kind; keys: Set<string> }>()
+  readonly #parent: Parent
+  readonly #policy: Policy
+  readonly #access: Access
+  readonly #applied = new Set<string>()
+
+  constructor(parent: Parent, policy: Policy, access: Access) {
+    this.#parent = parent
+    this.#policy = policy
+    this.#access = access
+  }
+
+  async apply(kind: Kind, given: object, options: ApplyOptions = {}): Promise<KubeObject> {
+    const ref = refOf(kind, given, 'apply')
+    this.#want(kind, ref)
+    checkOptions('ctx.apply()', options, ['adopt', 'retain', 'owned'])
+    const owned = options.owned !== false
+    if (!owned && (options.adopt || options.retain))
+      throw new UsageError('{ owned: false } cannot go with adopt or retain')
+    const body = copyBody(kind, given)
+    const target = await this.#target(kind, ref)
+    const tie = owned ? this.#tieFor(target, options) : undefined
+    const { names, skippedWrites } = this.#policy
+    const apply = this.#applyOf(
+      target,
+      body,
+      tie,
+      owned ? names.fieldManager : names.unownedManager(this.#parent.identity),
+    )
+    return target.withFreshView(
+      await target.cache.current(target.key, this.#access.signal),
+      async (entry) => {
+        if (!entry && !owned) throw absent(target)
+        if (entry && owned) this.#checkOurs(target, entry, options.adopt)
+        if (tie) await this.#note(kind, tie)
+        if (!entry || !apply.isNoOpOn(entry)) return apply.send(entry)
+        skippedWrites.value++
+        return target.cache.views.as(kind, entry)
+      },
+    )
+  }
+
+  async ensure(
+    kind: Kind,
+    ref: Ref,
+    make: () => object | Promise<object>,
+    options: EnsureOptions = {},
+  ): Promise<KubeObject> {
+    checkKind(kind, 'The first argument of ctx.ensure()')
+    this.#want(kind, ref)
+    checkOptions('ctx.ensure()', options, ['adopt', 'retain'])
+    const target = await this.#target(kind, ref)
+    const tie = this.#tieFor(target, options)
+    return target.withFreshView(
+      await target.cache.current(target.key, this.#access.signal),
+      async (entry) => {
+        const current = entry && this.#checkOurs(target, entry, options.adopt)
+        await this.#note(kind, tie)
+        if (entry)
+          return current === tie ? target.cache.views.as(kind, entry) : this.#retie(target, entry, tie)
+        const body = copyBody(kind, await make())
+        if ((body.metadata.name ?? target.name) !== target.name) {
+          throw new UsageError(
+            `ctx.ensure() of ${target.toString()} was given a body named "${body.metadata.name}"`,
+          )
+        }
+        return this.#applyOf(target, body, tie, this.#policy.names.fieldManager).send(undefined)
+      },
+    )
+  }
+
+  async create(kind: Kind, given: object, options: CreateOptions = {}): Promise<KubeObject> {
+    const { name, namespace } = refOf(kind, given, 'create')
+    checkOptions('ctx.create()', options, ['retain'])
+    const body = copyBody(kind, given)
+    const generated = !name && body.metadata.generateName
+    const target = await this.#target(kind, { name: generated ? '*' : name, namespace }, !generated)
+    const tie = this.#tieFor(target, options)
+    // Without a synced cache, the next run could not see the child, and would make another.
+    await target.cache.informers.in(target.namespace).whenReadable(this.#access.signal)
+    if (tie === 'mark') await this.#note(kind, tie)
+    const query = { fieldManager: this.#policy.names.fieldManager, fieldValidation: 'Strict' }
+    const response = await target.write({ verb: 'create', query, body: this.#complete(target, body, tie) })
+    return decode(kind, response.text())
+  }
+
+  /** Tells whether there was an object to delete. */
+  async delete(kind: Kind, ref: Ref, options: DeleteOptions = {}): Promise<boolean> {
+    checkKind(kind, 'The first argument of ctx.delete()')
+    checkOptions('ctx.delete()', options, ['owned'])
+    const target = await this.#target(kind, ref)
+    await target.cache.informers.in(target.namespace).whenReadable(this.#access.signal)
+    const believed =
+      target.cache.peek(target.key) ?? (await target.cache.current(target.key, this.#access.signal))
+    return target.withFreshView(believed, async (entry) => {
+      if (!entry) return false
+      if (options.owned !== false)
+        this.#checkOurs(target, entry, false, 'Pass { owned: false } to delete it anyway')
+      if (!entry.metadata().deletionTimestamp) await target.delete(entry)
+      return true
+    })
+  }
+
+  /** After a successful run: forgets what is remembered of bodies that it did not apply. */
+  forgetUnapplied(): void {
+    const { normalised } = this.#access
+    for (const id of normalised.keys()) if (!this.#applied.has(id)) normalised.delete(id)
+  }
+
+  /** Comes before anything that can fail, so the kind's scope may be unknown: both keys are kept. */
+  #want(kind: Kind, ref: Ref): void {
+    const { name, namespace } = typeof ref === 'string' ? { name: ref, namespace: '' } : ref
+    const wanted = this.wanted.get(groupKind(kind)) ?? { kind, keys: new Set<string>() }
+    wanted.keys.add(keyOf(namespace || this.#defaultNamespace, name)).add(keyOf('', name))
+    this.wanted.set(groupKind(kind), wanted)
+  }
+
+  get #defaultNamespace(): string {
+    return this.#parent.reference ? this.#parent.namespace : this.#access.client.namespace
+  }
+
+  async #target(kind: Kind, ref: Ref, named: boolean = true): Promise<Target> {
+    const { dependencies, signal } = this.#access
+    const cache = dependencies.onKind(kind)
+    const resource = await cache.resource(signal)
+    const key = cache.keyOf(resource, ref, this.#defaultNamespace)
+    const target = new Target(this.#access, kind, resource, cache, named ? key : key.slice(0, -1))
+    const { reach } = this.#policy
+    if (this.#isOutside(target) && reach !== '*' && !reach.some((it) => groupKind(it) === groupKind(kind))) {
+      throw new OutOfReachError(
+        `${target.toString()} is outside its parent's namespace, ${this.#parent.namespace}. To allow that, add ${kind.kind} to the controller's "reach"`,
+      )
+    }
+    if (named) dependencies.onKey(kind, key)
+    else dependencies.onQuery(kind, cache.queries.by(byParent, this.#parent.uid, ''))
+    return target
+  }
+
+  #isOutside(target: Target): boolean {
+    return this.#parent.namespace !== '' && target.namespace !== this.#parent.namespace
+  }
+
+  #tieFor(target: Target, { retain }: CreateOptions): Tie {
+    if (retain) return 'retained'
+    return this.#parent.reference && !this.#isOutside(target) ? 'reference' : 'mark'
+  }
+
+  async #note(kind: Kind, tie: Tie): Promise<void> {
+    const declared = this.#policy.owns.some((it) => groupKind(it) === groupKind(kind))
+    if (tie === 'mark' || (tie === 'reference' && !declared)) await this.#parent.note(kind, tie === 'mark')
+  }
+
+  /** Gives the object's tie to the parent, or nothing if it is about to be adopted. */
+  #checkOurs(target: Target, entry: Entry, adopt: boolean | undefined, remedy?: string): Tie | undefined {
+    const metadata = entry.metadata()
+    const tie = tieTo(this.#parent, this.#policy.names.fieldManager, entry, metadata)
+    if (tie) return tie
+    const controller = describeController(entry, metadata)
+    if (adopt && !controller) return undefined
+    const why = controller ? `belongs to ${controller}` : `exists and is not this parent's`
+    const fix =
+      remedy ?? (controller ? 'Use another name' : 'Use another name, or pass { adopt: true } to take it')
+    throw new NotOwnedError(`${target.toString()} ${why}. ${fix}`)
+  }
+
+  #complete(target: Target, body: ChildBody, tie: Tie | undefined): ChildBody {
+    if (target.name) body.metadata.name = target.name
+    if (target.namespace) body.metadata.namespace = target.namespace
+    else delete body.metadata.namespace
+    if (tie) addTie(body.metadata, this.#parent, tie)
+    // The server would drop it, and the body would never look applied.
+    if (target.resource.subresources.includes('status')) delete body['status']
+    return normalizeApplyBody(target.kind, body) as ChildBody
+  }
+
+  #applyOf(target: Target, body: ChildBody, tie: Tie | undefined, manager: string): Apply {
+    const apply = new Apply(target, manager, this.#complete(target, body, tie), this.#access.normalised)
+    this.#applied.add(apply.id)
+    return apply
+  }
+
+  /** By a patch, since an apply of the tie alone would remove the fields that made the object. */
+  async #retie(target: Target, entry: Entry, tie: Tie): Promise<KubeObject> {
+    const ownerReferences =
+      entry.metadata().ownerReferences?.filter(({ uid }) => uid !== this.#parent.uid) ?? []
+    const metadata = { ...withoutMark(entry), ownerReferences }
+    addTie(metadata, this.#parent, tie)
+    const query = { fieldManager: this.#policy.names.fieldManager }
+    const response = await target.write({ verb: 'patch', patchType: 'merge', query, body: { metadata } })
+    return decode(target.kind, response.text())
+  }
+}
+
+function refOf(kind: Kind, body: object, verb: string): { name: string; namespace: string | undefined } {
+  checkKind(kind, `The first argument of ctx.${verb}()`)
+  const { name = '', namespace } = (body as Partial<ChildBody> | undefined)?.metadata ?? {}
+  return { name, namespace }
+}
+
+/** The body as the server will see it, safe to add to. */
+function copyBody(kind: Kind, given: object): ChildBody {
+  if (!isRecord(given)) throw new UsageError(`The body of a ${kind.kind} must be an object`)
+  const body = parseJson(stringifyJson(given)) as ChildBody
+  for (const field of ['apiVersion', 'kind'] as const) {
+    if ((body[field] ??= kind[field]) === kind[field]) continue
+    throw new UsageError(
+      `The body's ${field} is ${JSON.stringify(body[field])}, and its kind's is "${kind[field]}"`,
+    )
+  }
+  dropCopiedMetadata((body.metadata ??= {}) as Record<string, unknown>)
+  return body
+}
+
+function absent({ resource, namespace, name }: Target): Error {
+  const message = 'it does not exist, and { owned: false } never creates an object'
+  const status = {
+    kind: 'Status',
+    code: 404,
+    reason: 'NotFound',
+    message,
+    details: { name, kind: resource.plural },
+  }
+  return errorFromStatus(status, { resource, verb: 'patch', namespace, name })
+}
