@@ -1,0 +1,202 @@
+import type { Resource } from 'keelson/client'
+import {
+  InvalidObjectError,
+  isKindSet,
+  type Kind,
+  type KindSet,
+  type Ref,
+  unstructured,
+} from 'keelson/decoder'
+import { type Change, type Informer, inSlices, keyOf, type KindCache } from 'keelson/informer'
+import { groupKind } from 'keelson/ownership'
+import type { Holder, SharedWatch } from 'keelson/watch-manager'
+import type { ObjectController } from './controller.ts'
+import type { Cause } from './environment.ts'
+import type { Feed, FeedHost } from './feed.ts'
+import { RELEASED, type Result } from './invoke.ts'
+import { ObjectRun } from './object-run.ts'
+import { nameOf, type Run } from './run.ts'
+import type { SubjectKind } from './subject.ts'
+
+interface Followed extends SubjectKind, Disposable {
+  readonly watch: SharedWatch
+  /** What follows `namespace/name` in its objects' keys. It names no version, so a key outlasts one. */
+  readonly suffix: string
+}
+
+export function problemOf({ state, cache }: SharedWatch): string[] {
+  if (state.phase === 'synced') return []
+  return [
+    state.error
+      ? `cannot watch ${cache.kind.gvk}: ${state.error.message}`
+      : `${cache.kind.gvk} has not synced yet`,
+  ]
+}
+
+/** Feeds a controller the objects of its kind, or of each kind that its `kindsMatching` finds. */
+export class ObjectFeed implements Feed {
+  readonly #host: FeedHost
+  readonly #controller: ObjectController
+  readonly #holder: Holder
+  readonly #followed = new Map<string, Followed>()
+  readonly #discovering: Disposable | undefined
+  #discoveryProblem: string | undefined
+
+  constructor(host: FeedHost, controller: ObjectController) {
+    const { needsBody } = host.assignment
+    const { subject, name } = controller
+    this.#host = host
+    this.#controller = controller
+    this.#holder = {
+      name,
+      needsBody: needsBody && (({ namespace, name }) => needsBody(keyOf(namespace, name))),
+    }
+    if (isKindSet(subject)) this.#discovering = this.#discover(subject)
+    else this.#follow(subject, '')
+  }
+
+  problems(): string[] {
+    const watches = this.#followed.values().flatMap(({ watch }) => problemOf(watch))
+    return this.#discoveryProblem ? [this.#discoveryProblem, ...watches] : [...watches]
+  }
+
+  *keys(): Iterable<string> {
+    for (const { cache, suffix } of this.#followed.values()) {
+      for (const { store } of cache.informers.all)
+        for (const key of Array.from(store.entries.keys())) yield key + suffix
+    }
+  }
+
+  /** An object that is not cached yet is queued when it is. */
+  keysFor(ref: Ref): string[] {
+    const { name, namespace = this.#host.environment.client.namespace } =
+      typeof ref === 'string' ? { name: ref } : ref
+    return [...this.#followed.values()].flatMap(({ cache, suffix }) =>
+      [keyOf(namespace, name), keyOf('', name)].filter((key) => cache.peek(key)).map((key) => key + suffix),
+    )
+  }
+
+  cacheOf(key: string): KindCache | undefined {
+    return this.#followedFor(key)?.cache
+  }
+
+  matters(key: string, { old, next }: Change): boolean {
+    const { changed } = this.#controller.options
+    const of = changed && this.#followedFor(key)
+    if (!of || !old || !next || (!of.cache.narrowing.onDemand && (old.partial || next.partial))) return true
+    const [before, after] = [of.cache.views.tryAs(of.kind, old), of.cache.views.tryAs(of.kind, next)]
+    if (before instanceof InvalidObjectError || after instanceof InvalidObjectError) return true
+    const { when, finalizer } = this.#controller.options
+    const isHeld = ({ metadata }: typeof after): boolean =>
+      !!finalizer && !!metadata.finalizers?.includes(finalizer.name)
+    try {
+      // Deletion, `when` and the finalizer are Keelson's to act on, whatever the filter says.
+      const concernsUs =
+        !!after.metadata.deletionTimestamp ||
+        !!when?.(before) !== !!when?.(after) ||
+        (isHeld(before) && !isHeld(after))
+      return concernsUs || changed(before, after)
+    } catch (err) {
+      this.#host.log.error({ err, key }, 'A "changed" or "when" filter threw, so the object is reconciled')
+      return true
+    }
+  }
+
+  execute(run: Run): Promise<Result> {
+    const of = this.#followedFor(run.key)
+    if (!of) return Promise.resolve(RELEASED)
+    return new ObjectRun(run, of, this.#controller.options).execute(of.suffix ? nameOf(run.key) : run.key)
+  }
+
+  [Symbol.dispose](): void {
+    this.#discovering?.[Symbol.dispose]()
+    for (const followed of this.#followed.values()) followed[Symbol.dispose]()
+    this.#followed.clear()
+  }
+
+  #followedFor(key: string): Followed | undefined {
+    return this.#followed.get(this.#discovering ? key.slice(nameOf(key).length) : '')
+  }
+
+  #discover({ matching }: KindSet): Disposable {
+    const host = this.#host
+    this.#discoveryProblem = 'its kinds have not been discovered yet'
+    const onError = (error: unknown): void => {
+      // Once known, the kinds stay known, and each watch reports its own trouble.
+      if (this.#discoveryProblem)
+        this.#discoveryProblem = `cannot discover its kinds: ${(error as Error).message}`
+      host.log.debug({ err: error }, 'Discovery failed')
+    }
+    return host.environment.client.discovery.follow(
+      matching,
+      (resources) => this.#followAll(resources),
+      onError,
+    )
+  }
+
+  #followAll(resources: readonly Resource[]): void {
+    const wanted = new Map(resources.map((resource) => [`/${groupKind(resource)}`, unstructured(resource)]))
+    for (const [suffix, followed] of this.#followed) {
+      if (wanted.get(suffix)?.gvk === followed.kind.gvk) continue
+      this.#followed.delete(suffix)
+      followed[Symbol.dispose]()
+      // A run that finds no object releases what its key holds.
+      for (const key of this.#host.states.keys())
+        if (key.endsWith(suffix)) this.#host.queueBehind(key, { type: 'deleted' })
+    }
+    for (const [suffix, kind] of wanted) if (!this.#followed.has(suffix)) this.#follow(kind, suffix)
+    this.#discoveryProblem = undefined
+    this.#host.readinessChanged()
+  }
+
+  #follow(kind: Kind, suffix: string): void {
+    const [host, { options, name }] = [this.#host, this.#controller]
+    const watch = host.environment.watches.shared(kind)
+    const { cache } = watch
+    const queueAll = ({ store }: Informer, cause: Cause): void =>
+      void inSlices([...store.entries.keys()], (key) => host.queueBehind(key + suffix, cause), host.stopping)
+    watch.hold(this.#holder)
+    const listening = watch.listen({
+      changed: (change) => {
+        if (cache.selective || this.#controller.reach.length > 0)
+          this.#notice(change.key + suffix, cache, change)
+        host.ownChange(change.key + suffix, kind.gvk, change)
+      },
+      filled: (informer) => queueAll(informer, { type: 'listed' }),
+      stateChanged: (informer, was) => {
+        if (was.phase === 'unavailable' && informer.hasListed) queueAll(informer, { type: 'available' })
+        host.readinessChanged()
+      },
+    })
+    const dispose = (): void => {
+      listening[Symbol.dispose]()
+      watch.release(this.#holder)
+    }
+    this.#followed.set(suffix, { kind, cache, watch, suffix, [Symbol.dispose]: dispose })
+    if (!suffix && (options.when ?? options.changed)) {
+      try {
+        cache.checkSeen(kind, `The "when" or "changed" filter of controller ${name}`)
+      } catch (error) {
+        dispose()
+        throw error
+      }
+    }
+    for (const informer of cache.informers.all) if (informer.hasListed) queueAll(informer, { type: 'listed' })
+  }
+
+  /** Looks at a change for what may be gone by the time of the run. */
+  #notice(key: string, cache: KindCache, { next, last }: Change): void {
+    const { finalizers = [], deletionTimestamp, uid } = (next ?? last)?.metadata() ?? {}
+    const [host, { finalizer }] = [this.#host, this.#controller.options]
+    const held = finalizers.some((name) => name === finalizer?.name || name === host.policy.names.finalizer)
+    if (!held) return
+    // The garbage collector removes this finalizer within moments.
+    if (next && deletionTimestamp && finalizers.includes('orphan')) host.stateOf(key).orphaning = uid
+    if (!next && !deletionTimestamp && cache.selective) {
+      host.log.warn(
+        { key },
+        'An object with our finalizer has left the narrowed cache, and cannot be finalized until it returns; "when" would release it',
+      )
+    }
+  }
+}
