@@ -40,7 +40,7 @@ export class ControlPlane implements AsyncDisposable {
   readonly server: string
   /** The path of the administrator's kubeconfig. */
   readonly kubeconfig: string
-  /** The serving certificate and its CA, good for 127.0.0.1 and localhost. */
+  /** The serving certificate and its CA, good for 127.0.0.1. */
   readonly caFile: string
   /** The serving certificate's key. */
   readonly keyFile: string
@@ -93,11 +93,16 @@ export class ControlPlane implements AsyncDisposable {
     await Promise.all((await loadCrds(crds)).map((crd) => installCrd(this.#apiServer, crd)))
   }
 
-  /** Runs kubectl as the administrator and returns what it printed. A failure carries its stderr. */
-  async kubectl(args: readonly string[], { input }: { input?: string } = {}): Promise<string> {
+  /** The kubectl that came with the control plane, or else the one on PATH. */
+  get kubectlPath(): string {
     const { kubectl, apiServer } = this.#binaries
     if (!kubectl) throw new Error(`There is no kubectl beside ${apiServer} or on PATH`)
-    const running = promisify(execFile)(kubectl, args, {
+    return kubectl
+  }
+
+  /** Runs kubectl as the administrator and returns what it printed. A failure carries its stderr. */
+  async kubectl(args: readonly string[], { input }: { input?: string } = {}): Promise<string> {
+    const running = promisify(execFile)(this.kubectlPath, args, {
       env: {
         ...process.env,
         KUBECONFIG: this.kubeconfig,
