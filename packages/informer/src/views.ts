@@ -39,7 +39,8 @@ export class Recent {
 
   forgetAllOf(owner: object): void {
     for (const cache of [this.views, this.bodies]) {
-      for (const [entry, kept] of Array.from(cache.entries())) if (kept.owner === owner) cache.delete(entry)
+      for (const entry of Array.from(cache.keys()))
+        if (cache.peek(entry)?.owner === owner) cache.delete(entry)
     }
   }
 }
