@@ -70,3 +70,4 @@ export { type Logger, type Watch, type WatchEvent, WatchManager } from 'keelson/
 export type { RunningController } from './controllers.ts'
 export { type Operator, start } from './operator.ts'
 export { defineOperator, type OperatorOptions } from './options.ts'
+export { leaseRules } from './replicas.ts'

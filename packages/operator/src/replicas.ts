@@ -1,7 +1,22 @@
+import {
+  electionRules,
+  type LeaseOptions,
+  type LeaseRule,
+  type LeaseSettings,
+  leaseSettings,
+  shardingRules,
+} from 'keelson/coordination'
+import { UsageError } from 'keelson/decoder'
 import { type Assignment, type Controller, type Environment, EVERY_KEY } from 'keelson/reconciler'
 
 export interface ReplicaOptions {
-  readonly leaderElection?: false
+  /** Default: on in a Pod, and off elsewhere. Sharding uses the same namespace, name and timings. */
+  readonly leaderElection?: boolean | LeaseOptions
+}
+
+interface Replicated extends ReplicaOptions {
+  readonly name: string
+  readonly controllers?: readonly Controller[]
 }
 
 export interface Replicas {
@@ -11,7 +26,24 @@ export interface Replicas {
   stop(options: { release: boolean }): Promise<void>
 }
 
-export function checkLeaderElection(_options: ReplicaOptions): void {}
+function settingsOf({ name, leaderElection = true }: Replicated): LeaseSettings {
+  if (typeof leaderElection === 'boolean') return leaseSettings(name, {})
+  if (typeof leaderElection === 'object') return leaseSettings(name, leaderElection)
+  throw new UsageError('"leaderElection" must be true, false or options such as { namespace }')
+}
+
+export function checkLeaderElection(options: Replicated): void {
+  settingsOf(options)
+}
+
+/** The rules of the Role that the operator needs in a Pod, for its Leases. No `namespace` means the Pod's. */
+export function leaseRules(options: Replicated): { namespace: string | undefined; rules: LeaseRule[] } {
+  const { namespace, leaseName } = settingsOf(options)
+  if (options.controllers?.some(({ runOn }) => runOn === 'shards'))
+    return { namespace, rules: shardingRules() }
+  // A controller that needs a leader may be added at run time.
+  return { namespace, rules: options.leaderElection === false ? [] : electionRules(leaseName) }
+}
 
 export function startReplicas(
   _options: ReplicaOptions,
