@@ -114,6 +114,8 @@ export class Subject implements AsyncDisposable {
   #read(line: string): void {
     const [, name, value] = /^([a-z][\w-]*) (\S+)$/.exec(line) ?? []
     if (name && value) {
+      // Workers on several threads may print their counts out of order.
+      if (name === 'reconciled' && Number(value) < Number(this.#reports.get(name))) return
       this.#reports.set(name, value)
       this.#changes.emit('change')
     } else {

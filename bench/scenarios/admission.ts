@@ -76,8 +76,17 @@ function reviewOf(object: Manifest): Buffer {
   ]
   const { name, namespace } = object.metadata
   const request = {
-    ...{ uid: randomUUID(), operation: 'CREATE', dryRun: false, name, namespace, object, oldObject: null },
-    ...{ kind, resource, requestKind: kind, requestResource: resource },
+    uid: randomUUID(),
+    operation: 'CREATE',
+    dryRun: false,
+    name,
+    namespace,
+    object,
+    oldObject: null,
+    kind,
+    resource,
+    requestKind: kind,
+    requestResource: resource,
     userInfo: { username: 'deployer', groups: ['system:authenticated'] },
   }
   return Buffer.from(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request }))

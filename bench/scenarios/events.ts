@@ -25,7 +25,7 @@ export async function events(bench: Bench): Promise<void> {
       await using operator = await bench.launch(turn.peer, ['read', kind], { cluster, reportEvery: count })
       await operator.number('reconciled', count)
       const before = await operator.quiet(0.3)
-      await atRate(count, perSecond, editor.put)
+      await atRate(count, perSecond, (index) => editor.put(index))
       await operator.number('reconciled', 2 * count)
       bench.record(turn, measure, ((operator.usage().cpuSeconds - before.cpuSeconds) / count) * 1e6)
     }

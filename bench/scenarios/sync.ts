@@ -91,6 +91,6 @@ async function syncOnce(
 }
 
 function recordGrowth(bench: Bench, label: string, small: Measures, large: Measures): void {
-  for (const what of ['time', 'cpu', 'memory'] as const)
+  for (const what of ['time', 'memory'] as const)
     tenfold(bench, `${label}: ${what}`, small[what], large[what])
 }

@@ -29,6 +29,6 @@ const operator = await operate({ controllers: [sites] }, () => {
 })
 if (timed) {
   operator.watches.acquire(ConfigMap).events$.subscribe((event) => {
-    if (event.type === 'update') arrivals.set(event.object.metadata.name, process.hrtime.bigint())
+    if (event.type === 'modified') arrivals.set(event.object.metadata.name, process.hrtime.bigint())
   })
 }

@@ -7,7 +7,11 @@ import { args, exitOnRequest, report } from '../protocol.ts'
 
 const [depth = 0, total = 0] = args.map(Number)
 const keys = Array.from({ length: depth }, (_, index) => `team-${index % 50}/object-${index}`)
-const queue = new WorkQueue({ observer: observeQueue(new SeriesSet(new Registry()), 'bench') })
+// Grouped by namespace, as a controller's queue is.
+const queue = new WorkQueue({
+  groupOf: (key) => key.slice(0, key.indexOf('/')),
+  observer: observeQueue(new SeriesSet(new Registry()), 'bench'),
+})
 let passed = 0
 let drained = Promise.withResolvers<void>()
 
