@@ -1,0 +1,256 @@
+import assert from 'node:assert/strict'
+import { after, describe, test } from 'node:test'
+import { controller, defineKind, Pending, unstructured } from 'keelson'
+import { ClusterRole, ConfigMap, Deployment, EventsV1Event, Secret } from 'keelson/kinds'
+import { eventually, runOnce, startCluster } from 'keelson/testing'
+import { z } from 'zod'
+import { conditionOf, deployment, gate, isWrite, metric, Parent, rig } from './rig.ts'
+
+const cluster = await startCluster({ crds: [Parent], controllerManager: false })
+after(() => cluster.stop())
+
+const OURS = 'example.com/ours'
+
+describe("an object's life", { concurrency: 6 }, () => {
+  test('the finalizer is stored before the first run, and removed alone, only after cleanup returns', async (t) => {
+    const r = await rig(t, cluster)
+    const seen = []
+    let cleanups = 0
+    const cleanup = async (_, ctx) => {
+      if (++cleanups === 1) throw new Error('not yet')
+      if (cleanups === 2)
+        await ctx.client.update(Parent, 'a', (draft) => draft.metadata.finalizers.splice(0, 1))
+    }
+    const reconcile = async ({ metadata }, ctx) =>
+      seen.push([metadata.deletionTimestamp, (await ctx.client.get(Parent, 'a')).metadata.finalizers])
+    const operator = await r.operate(controller(Parent, { reconcile, finalizer: { name: OURS, cleanup } }))
+    await r.parent('a', {}, { finalizers: ['example.com/first', 'example.com/second'] })
+    await operator.quiet()
+    await r.client.delete(Parent, 'a')
+    const { metadata } = await r.until(Parent, 'a', (it) => !it.metadata.finalizers.includes(OURS))
+    await operator.quiet()
+    assert.deepEqual([metadata.finalizers, cleanups], [['example.com/second'], 2])
+    assert.deepEqual(seen, [[undefined, ['example.com/first', 'example.com/second', OURS]]])
+  })
+
+  test('`when` keeps the finalizer off other objects, and one that stops matching is cleaned up and released', async (t) => {
+    const r = await rig(t, cluster)
+    const seen = []
+    const operator = await r.operate(
+      controller(Parent, {
+        when: ({ metadata }) => metadata.labels?.['class'] === 'ours',
+        changed: (old, next) => old.metadata.generation !== next.metadata.generation,
+        reconcile: async ({ metadata }, ctx) => seen.push(`run ${metadata.name}`) && ctx.get(ConfigMap, 'x'),
+        finalizer: { name: OURS, cleanup: ({ metadata }) => seen.push(`cleanup ${metadata.name}`) },
+      }),
+      { idleTimeout: 0 },
+    )
+    const theirs = await r.parent('theirs')
+    await r.parent('a', {}, { labels: { class: 'ours' } })
+    await operator.quiet()
+    await r.client.patch(Parent, 'a', { metadata: { labels: { class: 'other' } } })
+    await r.until(Parent, 'a', (it) => !it.metadata.finalizers)
+    await eventually(() => operator.watches.list().length === 1)
+    assert.deepEqual([seen, await r.client.get(Parent, 'theirs')], [['run a', 'cleanup a'], theirs])
+  })
+
+  test('a controller of Secrets fetches only those that `when` accepts', async (t) => {
+    const r = await rig(t, cluster)
+    const seen = []
+    for (const name of ['ours', 'theirs'])
+      await r.client.create(Secret, { metadata: { name }, stringData: { key: name } })
+    const operator = await r.operate(
+      controller(Secret, {
+        when: ({ metadata }) => metadata.name === 'ours',
+        reconcile: ({ data }) => seen.push(atob(data.key)),
+      }),
+    )
+    await operator.quiet()
+    assert.deepEqual([seen, r.proxy.count({ verb: 'get', resource: 'secrets' })], [['ours'], 1])
+  })
+
+  test('setStatus merges at the top, undefined removes, and a run writes once or not at all', async (t) => {
+    const r = await rig(t, cluster)
+    await r.parent('a')
+    await r.client.patch(
+      Parent,
+      'a',
+      { status: { other: 'kept', seen: 'old', nested: { a: '1', b: '2' } } },
+      { subresource: 'status' },
+    )
+    const parents = controller(Parent, {
+      reconcile(_, ctx) {
+        ctx.setStatus({ seen: 'first' })
+        ctx.setStatus({ seen: undefined, nested: { a: '1' } })
+      },
+    })
+    const ref = { name: 'a', namespace: r.namespace }
+    const first = await runOnce(parents, cluster, ref)
+    assert.deepEqual(
+      [first.outcome, first.writes.map((it) => `${it.verb} ${it.kind}/${it.subresource}`)],
+      ['success', ['patch Parent/status']],
+    )
+    assert.deepEqual((await r.client.get(Parent, 'a')).status, {
+      other: 'kept',
+      nested: { a: '1' },
+      observedGeneration: 1,
+    })
+    assert.deepEqual((await runOnce(parents, cluster, ref)).writes, [])
+    await assert.rejects(runOnce(parents, cluster, { ...ref, name: 'absent' }), /There is no .*absent/)
+  })
+
+  test('the same condition on every run settles, and its transition time moves only with its status', async (t) => {
+    const r = await rig(t, cluster)
+    const lastTransitionTime = '2020-01-01T00:00:00Z'
+    await r.parent('a', { value: 'up' })
+    const conditions = [{ type: 'Ready', status: 'True', reason: 'Old', message: '', lastTransitionTime }]
+    await r.client.patch(Parent, 'a', { status: { conditions } }, { subresource: 'status' })
+    const operator = await r.operate(
+      controller(Parent, {
+        reconcile: ({ spec }, ctx) => ctx.setCondition({ type: 'Ready', status: spec.value === 'up' }),
+      }),
+    )
+    for (let edit = 0; edit < 3; edit++) await operator.quiet().then(() => r.touch('a'))
+    await operator.quiet()
+    assert.equal(
+      r.proxy.count((it) => isWrite(it) && it.status === 200),
+      1,
+    )
+    assert.deepEqual(conditionOf(await r.client.get(Parent, 'a'), 'Ready'), {
+      ...conditions[0],
+      reason: 'Ready',
+      observedGeneration: 1,
+    })
+    await r.client.patch(Parent, 'a', { spec: { value: 'down' } })
+    const down = await r.until(Parent, 'a', (it) => conditionOf(it, 'Ready').reason === 'NotReady')
+    assert.notEqual(conditionOf(down, 'Ready').lastTransitionTime, lastTransitionTime)
+  })
+
+  test('a condition on a built-in kind, which stores no generation in it, is written once', async (t) => {
+    const r = await rig(t, cluster)
+    await r.client.create(Deployment, deployment())
+    const checks = controller(Deployment, { condition: 'Checked', reconcile() {} })
+    const ref = { name: 'child', namespace: r.namespace }
+    assert.equal((await runOnce(checks, cluster, ref)).writes.length, 1)
+    assert.equal((await runOnce(checks, cluster, ref)).writes.length, 0)
+    assert.equal((await r.client.get(Deployment, 'child')).status.observedGeneration, undefined)
+  })
+
+  test('flushStatus writes in mid-run, and observedGeneration is that of the object the run was given', async (t) => {
+    const r = await rig(t, cluster)
+    const held = gate()
+    const reconcile = async ({ spec }, ctx) => {
+      if (spec.value) throw new Pending()
+      ctx.setStatus({ seen: 'working' })
+      await ctx.flushStatus()
+      await held.pass()
+      ctx.setStatus({ seen: 'done' })
+    }
+    const operator = await r.operate(controller(Parent, { reconcile }))
+    await r.parent('a')
+    await held.reached
+    assert.deepEqual((await r.client.patch(Parent, 'a', { spec: { value: 'new' } })).status, {
+      seen: 'working',
+    })
+    held.open()
+    await operator.quiet()
+    assert.deepEqual((await r.client.get(Parent, 'a')).status, { seen: 'done', observedGeneration: 1 })
+  })
+
+  for (const namesake of [false, true]) {
+    for (const step of ['status', 'adding a finalizer', 'removing a finalizer']) {
+      test(`${step} on a stale copy ${namesake ? 'does not reach a namesake' : 'does not revive the object'}`, async (t) => {
+        const r = await rig(t, cluster)
+        await r.parent('a', { value: 'old' }, { finalizers: step === 'adding a finalizer' ? [] : [OURS] })
+        if (step === 'removing a finalizer') await r.client.delete(Parent, 'a')
+        let replacement
+        const replace = async () => {
+          r.proxy.delayResponse({ verb: 'watch' }, { ms: Infinity })
+          await r.client.patch(Parent, 'a', { metadata: { finalizers: null } })
+          await r.client.delete(Parent, 'a')
+          if (namesake)
+            replacement = await r.parent(
+              'a',
+              { value: 'new' },
+              { finalizers: step === 'adding a finalizer' ? [] : [OURS] },
+            )
+        }
+        const fault = r.proxy.before(isWrite, replace, { times: 1 })
+        const reconcile = ({ spec }, ctx) => ctx.setStatus({ seen: spec.value })
+        const operator = await r.operate(
+          controller(Parent, { reconcile, finalizer: { name: OURS, cleanup() {} } }),
+        )
+        await eventually(
+          async () => fault.hits === 1 && (await metric(operator, 'controller_runtime_active_workers')) === 0,
+        )
+        assert.deepEqual(await r.client.get(Parent, 'a'), replacement)
+        assert.equal(await metric(operator, 'controller_runtime_reconcile_errors_total'), 0)
+      })
+    }
+  }
+
+  test('an object that fails its schema says so, keeps its children, can be finalized, and runs once repaired', async (t) => {
+    const r = await rig(t, cluster)
+    const Strict = defineKind({ ...Parent.definition, spec: z.object({ value: z.string().max(3) }) })
+    const cleaned = []
+    const reconcile = async ({ metadata, spec }, ctx) => {
+      await ctx.apply(ConfigMap, { metadata: { name: metadata.name }, data: { value: spec.value } })
+      await ctx.prune()
+    }
+    const operator = await r.operate(
+      controller(Strict, {
+        reconcile,
+        condition: 'Synced',
+        finalizer: { name: OURS, cleanup: ({ spec }) => cleaned.push(spec.value) },
+      }),
+    )
+    for (const name of ['a', 'b']) await r.parent(name, { value: 'ok' })
+    await operator.quiet()
+    for (const name of ['a', 'b']) await r.client.patch(Parent, name, { spec: { value: 'too long' } })
+    const broken = await r.until(Parent, 'a', (it) => conditionOf(it)?.reason === 'InvalidObject')
+    assert.match(conditionOf(broken).message, /Parent .*\/a does not fit its schema: spec\.value/)
+    await r.client.delete(Parent, 'b')
+    await r.gone(Parent, 'b')
+    assert.deepEqual([cleaned, await r.names(ConfigMap)], [['too long'], ['a', 'b']])
+    await r.client.patch(Parent, 'a', { spec: { value: 'new' } })
+    await r.until(ConfigMap, 'a', ({ data }) => data.value === 'new')
+  })
+
+  test('events take any name, scope and length of text', async (t) => {
+    const r = await rig(t, cluster)
+    const name = `system:Odd_name:${r.namespace}`
+    await r.client.create(ClusterRole, { metadata: { name } })
+    const reconcile = (_, ctx) => ctx.event({ reason: 'Noticed', message: 'é'.repeat(600) })
+    const { writes } = await runOnce(controller(unstructured(ClusterRole), { reconcile }), cluster, name)
+    const event = await r.client.get(EventsV1Event, writes[0])
+    assert.deepEqual(
+      [event.metadata.namespace, event.type, event.regarding.name, event.note],
+      ['default', 'Normal', name, 'é'.repeat(512)],
+    )
+  })
+
+  test("a failure that quotes a Secret's value reaches no log, event or condition", async (t) => {
+    const r = await rig(t, cluster)
+    await r.client.create(Secret, {
+      metadata: { name: 'db' },
+      stringData: { password: 'correct-horse-battery-staple' },
+    })
+    const reconcile = async ({ spec }, ctx) => {
+      const password = atob((await ctx.get(Secret, 'db')).data.password)
+      if (spec.value === 'parse') JSON.parse(password)
+      throw Object.assign(new Error(`cannot log in with ${password}`), { request: { password } })
+    }
+    await r.operate(controller(Parent, { reconcile, condition: 'Synced' }))
+    for (const value of ['parse', 'login']) await r.parent(value, { value })
+    await eventually(
+      async () => (await r.names(EventsV1Event)).length === 2 && r.logs.filter(({ err }) => err).length === 2,
+    )
+    const told = JSON.stringify([
+      r.logs,
+      await r.client.list(EventsV1Event, { namespace: r.namespace }),
+      await r.client.list(Parent, { namespace: r.namespace }),
+    ])
+    assert.match(told, /cannot log in with \[redacted\]/)
+    assert.doesNotMatch(told, /correct-h/)
+  })
+})
