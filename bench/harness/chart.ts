@@ -2,7 +2,7 @@ import { peerNames, type Peer } from './peers.ts'
 import { median, ranked, type Row, type ScenarioResult } from './results.ts'
 import { figure } from './table.ts'
 
-const panel = { width: 480, height: 140, labelWidth: 190, barWidth: 220, lineHeight: 20 }
+const panel = { width: 520, height: 140, labelWidth: 230, barWidth: 200, lineHeight: 20 }
 const colourOf = (peer: Peer): string => (peer === 'keelson' ? '#0b6bcb' : '#9aa5b1')
 const escape = (text: string): string =>
   text.replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`)
@@ -31,7 +31,7 @@ function panelOf(row: Row): string {
   const scaled = (value: number): number => Math.round((value / greatest) * panel.barWidth)
   const bars = shown.map(({ peer, variant, values }, position) => {
     const [least, most] = [scaled(Math.min(...values)), scaled(Math.max(...values))]
-    return `<g transform="translate(${panel.labelWidth + 20} ${10 + position * panel.lineHeight})">
+    return `<g transform="translate(${panel.labelWidth} ${10 + position * panel.lineHeight})">
 <text x="-6" y="11" text-anchor="end">${escape(variant ? `${peer}, ${variant}` : peer)}</text>
 <rect width="${scaled(median(values))}" height="14" fill="${colourOf(peer)}"/>
 <path d="M${least} 7H${most}" stroke="#1f2933"/><text x="${most + 5}" y="11">${figure(median(values))}</text></g>`

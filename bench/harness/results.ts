@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Peer } from './peers.ts'
 
@@ -71,6 +71,7 @@ export function save(directory: string, result: ScenarioResult): void {
 
 export function loadSaved(directory: string): ScenarioResult[] {
   const folder = join(directory, 'scenarios')
+  if (!existsSync(folder)) throw new Error(`No results are saved in ${directory}: run a scenario first`)
   return readdirSync(folder).map(
     (file) => JSON.parse(readFileSync(join(folder, file), 'utf8')) as ScenarioResult,
   )
