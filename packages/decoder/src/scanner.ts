@@ -1,4 +1,5 @@
 import { WireError } from './errors.ts'
+import { parseJson } from './json.ts'
 
 /** Kubernetes stores at most 10,000 levels. */
 export const MAX_DEPTH = 20_000
@@ -100,5 +101,5 @@ export function isAt(bytes: Uint8Array, at: number, token: Uint8Array): boolean 
 export function readString(bytes: Buffer, start: number, end: number): string {
   if (bytes[start] !== QUOTE) return ''
   const text = bytes.toString('utf8', start + 1, end - 1)
-  return text.includes('\\') ? (JSON.parse(`"${text}"`) as string) : text
+  return text.includes('\\') ? (parseJson(`"${text}"`) as string) : text
 }

@@ -41,19 +41,34 @@ function parseLabelTerm(term: string): LabelRequirement {
   return { key, operator: not ? 'DoesNotExist' : 'Exists' }
 }
 
-const equalities = (map: LabelMap): Requirement[] =>
-  Object.entries(map).map(([key, value]) => ({ key, operator: 'In', values: [value] }))
+/** Anything else, such as a `Map`, would have no entries and so select everything. */
+function checkPlain(value: unknown, what: string): void {
+  if (Object.prototype.toString.call(value) !== '[object Object]')
+    throw new UsageError(`${what} must be a plain object`)
+}
+
+function equalities(map: LabelMap, what: string): Requirement[] {
+  checkPlain(map, what)
+  return Object.entries(map).map(([key, value]) => ({ key, operator: 'In', values: [value] }))
+}
 
 function labelRequirements(selector: LabelSelector): readonly LabelRequirement[] {
   if (typeof selector === 'string')
     return selector.trim() ? selector.split(/,(?![^()]*\))/).map(parseLabelTerm) : []
-  if (!isRecord(selector)) throw new UsageError('A label selector must be an object or a string')
+  checkPlain(selector, 'A label selector that is not a string')
   // Anything beside these two fields is read as a label, so that a stray one narrows or is refused.
   const { matchLabels, matchExpressions, ...labels } = selector as Exclude<LabelSelector, LabelMap | string>
-  return [...equalities(labels), ...equalities(matchLabels ?? {}), ...(matchExpressions ?? [])]
+  const expressions = matchExpressions ?? []
+  if (
+    !Array.isArray(expressions) ||
+    !expressions.every((it) => isRecord(it) && Array.isArray(it['values'] ?? []))
+  )
+    throw new UsageError('"matchExpressions" must be a list of { key, operator, values: [...] }')
+  return [...equalities(labels, 'Labels'), ...equalities(matchLabels ?? {}, '"matchLabels"'), ...expressions]
 }
 
-function checkLabel({ key, operator, values = [] }: LabelRequirement): Requirement {
+function checkLabel({ key, operator, values: given }: LabelRequirement): Requirement {
+  const values = given ?? []
   if (typeof key !== 'string' || !LABEL_KEY.test(key)) {
     throw new UsageError(`${JSON.stringify(key)} is not a valid label key`)
   }
@@ -126,7 +141,10 @@ export class Selector {
   }
 
   static ofFields(selector: FieldSelector = ''): Selector {
-    if (typeof selector !== 'string') return new Selector(equalities(selector).map(checkField), formatField)
+    if (typeof selector !== 'string') {
+      const fields = equalities(selector, 'A field selector that is not a string')
+      return new Selector(fields.map(checkField), formatField)
+    }
     return new Selector((selector.match(/(?:[^\\,]|\\.?)+/g) ?? []).map(parseFieldTerm), formatField)
   }
 
