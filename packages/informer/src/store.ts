@@ -145,12 +145,17 @@ export class Store {
     this.#listed = true
     this.version = version
     // Turns rather than versions tell what the list covers, since an etcd restore reuses versions.
-    for (const [uid, deletion] of this.#deleted) if (deletion.turn < turn) this.#deleted.delete(uid)
+    /** What readers were shown of writes that the list covers. */
     const unconfirmed = new Map<string, Entry | undefined>()
     for (const [key, pin] of this.#pins) {
       if (!pin.written || (pin.written.turn >= turn && isNewer(pin.written.version, version))) continue
       unconfirmed.set(key, pin.written.entry)
       pin.written = undefined
+    }
+    for (const [uid, { key, turn: deletedIn }] of this.#deleted) {
+      if (deletedIn >= turn) continue
+      this.#deleted.delete(uid)
+      if (listed.get(key)?.uid === uid) unconfirmed.set(key, undefined)
     }
     const pinned = new Set([...this.#pins.keys(), ...this.#deleted.values().map(({ key }) => key)])
 
@@ -173,7 +178,8 @@ export class Store {
       if (first) return
       // Readers saw the write, so they must hear that it was undone, even if that leaves things as before.
       const written = unconfirmed.get(key)
-      const between = written && written.resourceVersion !== next?.resourceVersion ? written : old
+      const between =
+        unconfirmed.has(key) && written?.resourceVersion !== next?.resourceVersion ? written : old
       changes.push(...changesBetween(key, old, between, true), ...changesBetween(key, between, next, true))
     }
     const gone = new Set([...this.#entries.keys().filter((key) => !listed.has(key)), ...pinned])
@@ -193,12 +199,14 @@ export class Store {
     return pin
   }
 
-  /** Swaps a new entry for an equal one that is shown already, whose views may be cached. */
+  /** Swaps a new entry for an equal one that is known already, so that it is no change and keeps its views. */
   #reuse(entry: Entry): Entry {
-    const shown = this.#entries.get(entry.key)
-    if (shown?.resourceVersion !== entry.resourceVersion || !sameContent(shown, entry)) return entry
+    const { key, resourceVersion } = entry
+    const confirmed = this.#pins.get(key)?.confirmed
+    const known = confirmed?.resourceVersion === resourceVersion ? confirmed : this.#entries.get(key)
+    if (known?.resourceVersion !== resourceVersion || !sameContent(known, entry)) return entry
     this.arena.release(entry)
-    return shown
+    return known
   }
 
   /** Records what the server has told of a key, and shows that or what this process knows beyond it. */
