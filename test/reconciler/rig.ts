@@ -34,7 +34,8 @@ async function quiet(operator, admin) {
   const look = async () => {
     for (const { cache } of operator.watches.open) {
       for (const { state, store, namespace } of cache.informers.all) {
-        if (state.phase === 'unavailable') continue
+        const isSpare = state.phase === 'synced' && !store.version
+        if (state.phase === 'unavailable' || isSpare) continue
         assert.equal(state.phase, 'synced')
         const live = await admin.list(cache.kind, {
           namespace: namespace || undefined,

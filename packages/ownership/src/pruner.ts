@@ -148,8 +148,9 @@ export class Pruner {
         })),
       }
     } catch (error) {
-      if (error instanceof UnknownKindError && !(await client.discovery.best(kind.group, kind.kind)))
-        return undefined
+      // Discovery has only now learnt that this version is gone.
+      if (error instanceof UnknownKindError && !client.discovery.resolved(kind))
+        return this.#childrenIn(hinted, allMarked)
       throw error
     }
   }

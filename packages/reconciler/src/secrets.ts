@@ -1,4 +1,4 @@
-import { fieldAt, isRecord } from 'keelson/decoder'
+import { fieldAt, isRecord, KeelsonError } from 'keelson/decoder'
 
 const REDACTED = '[redacted]'
 /** Shorter values would blot out ordinary words. */
@@ -25,6 +25,7 @@ export class SecretValues {
   /** A copy with nothing but the name, message and stack, since any other property may hold a value. */
   scrubError(error: Error): Error {
     const copy = new Error(this.scrub(error.message))
+    if (error instanceof KeelsonError) Object.setPrototypeOf(copy, Object.getPrototypeOf(error) as object)
     return Object.assign(copy, { name: error.name, stack: this.scrub(error.stack ?? '') })
   }
 
