@@ -39,16 +39,19 @@ export const Composition = defineKind({
 
 export type Resource = ObjectOf<typeof Composition>['spec']['resources'][number]
 
+const CompositeSpec = z.looseObject({ composition: z.string() })
+const CompositeStatus = z.object({})
+
+export type CompositeKind = ReturnType<typeof defineKind<typeof CompositeSpec, typeof CompositeStatus>>
+
 /** The kind that a Definition declares. It exists only at run time, and is typed all the same. */
-export function compositeKind({ apiVersion, kind }: ObjectOf<typeof Definition>['spec']) {
+export function compositeKind({ apiVersion, kind }: ObjectOf<typeof Definition>['spec']): CompositeKind {
   return defineKind({
     apiVersion,
     kind,
     categories: ['composites'],
-    spec: z.looseObject({ composition: z.string() }),
-    status: z.object({}),
+    spec: CompositeSpec,
+    status: CompositeStatus,
     columns: [{ name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' }],
   })
 }
-
-export type CompositeKind = ReturnType<typeof compositeKind>

@@ -67,7 +67,7 @@ const websites = controller(Website, {
     await ctx.client.update(Website, 'other', (draft) => draft.spec.hosts?.push('x'))
 
     // @ts-expect-error a misspelt field of a read
-    void site.spec.imag
+    console.log(site.spec.imag)
     // @ts-expect-error reads are read-only
     site.spec.replicas = 2
     // @ts-expect-error at every depth
@@ -81,9 +81,9 @@ const websites = controller(Website, {
     // @ts-expect-error a misspelt field of the status
     ctx.setStatus({ redy: 1 })
     // @ts-expect-error what was read may be absent
-    void (await ctx.get(ConfigMap, 'x')).data
+    console.log((await ctx.get(ConfigMap, 'x')).data)
     // @ts-expect-error views have no managed fields
-    void site.metadata.managedFields
+    console.log(site.metadata.managedFields)
   },
 })
 
@@ -134,6 +134,13 @@ watches
 await using operator = await start({
   name: 'types',
   controllers: [websites, anything, task('tick', { every: '1m', run: (ctx) => ctx.list(Pod) })],
-  cache: [{ kind: onDemand(ConfigMap) }, cached(Pod, { transform: (pod) => void delete pod.spec.volumes })],
+  cache: [
+    { kind: onDemand(ConfigMap) },
+    cached(Pod, {
+      transform: (pod) => {
+        delete pod.spec.volumes
+      },
+    }),
+  ],
 })
 await operator.done
