@@ -124,7 +124,7 @@ describe('in a browser', { skip: !browser && 'there is no chromium on PATH', con
     await note('broken', { fail: 'the disk is full' })
     const page = await open(t, pathOf('broken'))
     await shows(page, '#summary', /the disk is full\s+It has failed \d+ times in a row.*Next retry in \d/)
-    await shows(page, '#runs', /A retry × \d+[^]*(It was created|Found at start-up)/)
+    await shows(page, '#runs', /A retry\s×\s\d+[^]*(It was created|Found at start-up)/)
     assert.equal(await page.locator('#runs tbody tr').count(), 2)
     await page.getByText('Stack trace').click()
     await page.waitForResponse(/object/)

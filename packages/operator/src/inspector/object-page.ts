@@ -5,7 +5,7 @@ import type { PastRun } from './history.ts'
 import { badge, type Content, faint, html, lines, table } from './html.ts'
 import type { Page } from './layout.ts'
 import { kindOfKey, listLink, objectLink, shownKey } from './links.ts'
-import { ago, causes, count, duration, trouble, whyItRan } from './phrases.ts'
+import { ago, causes, count, duration, times, trouble, whyItRan } from './phrases.ts'
 import { type Inspected, objectKey, type Standing, standingOf, type State } from './standing.ts'
 
 const MOST_DEPENDENCIES = 200
@@ -50,13 +50,20 @@ function summary(standing: Standing, exists: boolean): Content {
   ]
 }
 
+/** `prune` and `create` follow an object's children by its UID. */
+function describeList(query: string | undefined, uid: string | undefined): string {
+  if (!query) return 'as a kind'
+  return query.startsWith('index ') && query.endsWith(`="${uid}"`) ? 'any that it owns' : `list: ${query}`
+}
+
 function dependencyRow({ runner, key: dependent }: Standing, { kind, key, query }: Dependency): Content[] {
   const { gvk } = kind
   const cache = runner.states.get(dependent)?.dependencies.cacheOf(gvk)
   const state = cache?.informers.state
+  const uid = runner.feed.cacheOf(dependent)?.peek(objectKey(dependent))?.uid
   const link = key
     ? objectLink(gvk, key)
-    : listLink({ gvk, touching: query }, [faint(kind.kind), ' ', query ? `list: ${query}` : 'as a kind'])
+    : listLink({ gvk, touching: query }, [faint(kind.kind), ' ', describeList(query, uid)])
   const presence = cache?.peek(key ?? '') ? 'exists' : cache?.selective ? 'uncached' : 'absent'
   const known = state?.phase === 'synced' || state?.phase === 'reconnecting'
   return [
@@ -79,6 +86,11 @@ function write({ verb, apiVersion, kind, namespace, name, subresource }: WriteRe
   ]
 }
 
+function distinctWrites(writes: readonly WriteRecord[]): Content[] {
+  const alike = Map.groupBy(writes, (it) => JSON.stringify(it))
+  return [...alike.values()].map((all) => [write(all[0]!), times(all.length)])
+}
+
 function runRow(run: PastRun): Content[] {
   const { outcome, message, writes, moreWrites } = run
   return [
@@ -87,7 +99,7 @@ function runRow(run: PastRun): Content[] {
     [badge(outcome), message && html`<div class="message">${message}</div>`],
     writes.length === 0
       ? faint('nothing')
-      : lines([...writes.map(write), moreWrites > 0 && faint(`and ${count(moreWrites)} more`)]),
+      : lines([...distinctWrites(writes), moreWrites > 0 && faint(`and ${count(moreWrites)} more`)]),
     duration(run.milliseconds),
   ]
 }
@@ -103,7 +115,10 @@ export function objectPage(inspected: Inspected, controller: string, key: string
   if (!exists && !standing.history) return undefined
   const dependencies = runner.states.get(key)?.dependencies.list() ?? []
   const hidden = dependencies.length - MOST_DEPENDENCIES
-  const rows = dependencies.slice(0, MOST_DEPENDENCIES).map((it) => dependencyRow(standing, it))
+  const rows = dependencies
+    .sort((a, b) => Number(!a.key) - Number(!b.key))
+    .slice(0, MOST_DEPENDENCIES)
+    .map((it) => dependencyRow(standing, it))
   const body = html`
     <h1>${faint(kindOfKey(standing))} ${shownKey(key)} ${badge(exists ? standing.state : 'gone')}</h1>
     <p class="faint">Controller ${listLink({ controller }, controller)}</p>

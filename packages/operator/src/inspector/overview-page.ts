@@ -4,7 +4,7 @@ import type { WatchSummary } from 'keelson/watch-manager'
 import { badge, type Content, faint, html, lines, table } from './html.ts'
 import type { Page } from './layout.ts'
 import { listLink } from './links.ts'
-import { count, keysTable } from './phrases.ts'
+import { count, keysTable, times } from './phrases.ts'
 import { byUrgency, type Inspected, isStuck, type Standing, type State, survey } from './standing.ts'
 
 const MOST_ROWS = 8
@@ -45,7 +45,7 @@ function size(bytes: number): string {
 function watchRow({ apiVersion, kind, state, objects, bytes, holders }: WatchSummary): Content[] {
   const held = Object.entries(holders)
     .sort(([a], [b]) => a.localeCompare(b))
-    .map(([name, holds]) => [name, holds > 1 && faint(` × ${count(holds)}`)])
+    .map(([name, holds]) => [name, times(holds)])
   return [
     listLink({ gvk: `${apiVersion}/${kind}` }, [kind, ' ', faint(apiVersion)]),
     [badge(state.phase), state.error && html`<div class="message">${state.error.message}</div>`],

@@ -19,6 +19,10 @@ export function count(amount: number): string {
   return amount.toLocaleString('en')
 }
 
+export function times(amount: number): Content {
+  return amount > 1 && faint(`\u00a0×\u00a0${count(amount)}`)
+}
+
 export function duration(milliseconds: number): string {
   if (milliseconds < 999.5) return `${Math.round(milliseconds)} ms`
   const seconds = Math.round(milliseconds / 1000)
@@ -48,7 +52,7 @@ export function causes({ first, more }: Causes): Content {
 
 export function whyItRan(run: PastRun): Content {
   if (run.causes) return causes(run.causes)
-  return [run.retried ? 'A retry' : 'Its own timer', run.times > 1 && faint(` × ${count(run.times)}`)]
+  return [run.retried ? 'A retry' : 'Its own timer', times(run.times)]
 }
 
 /** Why the last run did not succeed, if it did not. */

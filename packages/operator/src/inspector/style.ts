@@ -39,7 +39,7 @@ table { width: 100%; border-collapse: collapse }
 th, td { padding: 7px 14px; text-align: left; vertical-align: baseline }
 th { color: var(--faint); font-size: 12px; font-weight: 600; white-space: nowrap }
 td { border-top: 1px solid var(--line) }
-td a { overflow-wrap: break-word }
+td a { display: inline-block; width: max-content; max-width: 56ch; overflow-wrap: anywhere }
 .number { text-align: right; font-variant-numeric: tabular-nums }
 .number, time { white-space: nowrap }
 .faint, .empty, summary { color: var(--faint) }
