@@ -85,7 +85,8 @@ function checkLabel({ key, operator, values: given }: LabelRequirement): Require
       throw new UsageError(`${JSON.stringify(value)} is not a valid value for label "${key}"`)
     }
   }
-  return { key, operator, values }
+  // The server cannot parse some lists with an empty value, unless that comes once and first.
+  return { key, operator, values: values.length > 1 ? [...new Set(values)].sort() : values }
 }
 
 function parseFieldTerm(term: string): Requirement {
@@ -154,10 +155,12 @@ export class Selector {
     )
   }
 
-  /** An absent field compares as the server's zero value would: `''`, or `'false'` or `'0'` if asked for. */
+  /** An absent field compares as on the server: as `''`, or in a built-in kind as `'false'` or `'0'` if asked for. */
   matchesFields(object: object): boolean {
     return this.requirements.every((it) => {
       const value = fieldAt(object, it.key) as string | number | boolean | null | undefined
+      // A custom resource's group has a dot, and no built-in kind with such a field is in one that has.
+      if (value === undefined && String(fieldAt(object, 'apiVersion')).includes('.')) return holds(it, '')
       return holds(it, String(value ?? it.values.find((zero) => zero === 'false' || zero === '0') ?? ''))
     })
   }

@@ -44,6 +44,12 @@ test('no value adds a term to a field selector', async () => {
   await fc.assert(property, { seed: 3, numRuns: 300 })
 })
 
+test('an absent field is false in a built-in kind, and empty in a custom resource', () => {
+  const selector = Selector.ofFields('spec.hostNetwork=false')
+  assert.ok(selector.matchesFields({ apiVersion: 'v1' }))
+  assert.ok(!selector.matchesFields({ apiVersion: 'example.com/v1' }))
+})
+
 test('a bad selector is refused, and never selects everything', () => {
   const neither = [
     null,
