@@ -71,6 +71,8 @@ function narrowingOf(setting: CacheSetting, namespaces: readonly string[] | unde
   if (bodies !== 'cached' && bodies !== 'on-demand') {
     throw new UsageError(`The cache setting "bodies" of ${kind.kind} must be "cached" or "on-demand"`)
   }
+  if (setting.transform !== undefined && typeof setting.transform !== 'function')
+    throw new UsageError(`The cache setting "transform" of ${kind.kind} must be a function`)
   return {
     namespaces:
       checkNamespaces(setting.namespaces, `The cache setting "namespaces" of ${kind.kind}`) ?? namespaces,

@@ -9,7 +9,7 @@ export {
 } from './cache-setting.ts'
 export { Entry, keyOf, type ManagedFields, MANAGER_PREFIX, namespaceOf } from './entry.ts'
 export type { Indexer } from './indexes.ts'
-export type { Informer, WatchState } from './informer.ts'
+export { type Informer, sameState, type WatchState } from './informer.ts'
 export { type BodyFilter, type CacheObserver, KindCache } from './kind-cache.ts'
 export type { StreamingSupport } from './list-watch.ts'
 export { MultiMap } from './multi-map.ts'

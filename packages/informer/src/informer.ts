@@ -18,6 +18,10 @@ export type WatchState =
   | { readonly phase: 'syncing' | 'synced' | 'closed'; readonly error?: undefined }
   | { readonly phase: 'reconnecting' | 'unavailable'; readonly error: Error }
 
+export function sameState(a: WatchState, b: WatchState): boolean {
+  return a.phase === b.phase && a.error?.message === b.error?.message
+}
+
 /** What an informer needs of, and tells, the cache that it is part of. */
 export interface InformerHost {
   readonly client: Client
@@ -49,12 +53,16 @@ export class Informer {
   #idle = false
   /** Resolved by the next list, failure, recovery or end of catching up. */
   #outcome: PromiseWithResolvers<void> | undefined
+  /** While the store takes news from the server: the entries that it has hidden. */
+  #hidden: Entry[] | undefined
 
   /** Of several informers for a kind that turns out to be cluster-scoped, only the `first` watches. */
   constructor(host: InformerHost, namespace: string, first: boolean) {
     this.#host = host
     this.namespace = namespace
-    this.store = new Store(host.closed, (entry) => host.hidden(entry))
+    this.store = new Store(host.closed, (entry) =>
+      this.#hidden ? this.#hidden.push(entry) : host.hidden(entry),
+    )
     this.#reflector = new Reflector(this.#reflectorHost(first), host.streaming, host.closed)
     host.closed.addEventListener('abort', () => this.#enter({ phase: 'closed' }), { once: true })
     // The host is still being put together.
@@ -135,6 +143,17 @@ export class Informer {
       : into(host.intake.metadata(object), true)
   }
 
+  /** Old entries keep their views until their changes are told, since listeners compare old and new. */
+  #keepingViews(storeAndTell: () => void): void {
+    const hidden: Entry[] = (this.#hidden = [])
+    try {
+      storeAndTell()
+    } finally {
+      this.#hidden = undefined
+      for (const entry of hidden) this.#host.hidden(entry)
+    }
+  }
+
   #source(resource: Resource): Source {
     return new Source(this.#host.client, resource, this.namespace, this.#host.narrowing)
   }
@@ -153,8 +172,7 @@ export class Informer {
     if (was.phase === 'closed') return
     this.state = state
     if (state.phase !== 'synced' || was.phase !== 'synced') this.#settle()
-    if (was.phase !== state.phase || was.error?.message !== state.error?.message)
-      this.#host.stateChanged(this, was)
+    if (!sameState(was, state)) this.#host.stateChanged(this, was)
   }
 
   #listed(changes: readonly Change[]): void {
@@ -183,13 +201,15 @@ export class Informer {
         const add = relist.add.bind(relist)
         return {
           add: (object) => this.#take(object, add),
-          commit: (version) => this.#listed(relist.commit(version)),
+          commit: (version) => this.#keepingViews(() => this.#listed(relist.commit(version))),
           [Symbol.dispose]: () => relist[Symbol.dispose](),
         }
       },
       event: (type, object) => {
-        if (type === 'BOOKMARK') store.advance(object.resourceVersion)
-        else for (const change of this.#take(object, type === 'DELETED' ? remove : put)) host.changed(change)
+        if (type === 'BOOKMARK') return store.advance(object.resourceVersion)
+        this.#keepingViews(() => {
+          for (const change of this.#take(object, type === 'DELETED' ? remove : put)) host.changed(change)
+        })
       },
       version: () => store.version,
       rewound: () => (store.version = ''),

@@ -1,4 +1,4 @@
-import { isSecret, type Kind, type KubeObject, parseJson, stringifyJson, WireObject } from 'keelson/decoder'
+import { type Kind, type KubeObject, parseJson, stringifyJson, WireObject } from 'keelson/decoder'
 import type { Narrowing } from './cache-setting.ts'
 
 /** kubectl copies the whole object into this annotation, a Secret's data included. */
@@ -64,9 +64,10 @@ export class Intake {
         if (name.startsWith(OUR_ANNOTATIONS))
           metadata.annotations = { ...metadata.annotations, [name]: value }
       }
-      return toWire({ ...result, metadata }, original)
+      // A list item and an event must give the same bytes, and only one of them comes with these two.
+      return toWire({ ...result, apiVersion: undefined, kind: undefined, metadata }, original)
     } catch (error) {
-      this.#onError(isSecret(this.#kind) ? new Error('The transform of a Secret threw') : error)
+      this.#onError(error)
       return wire
     }
   }

@@ -156,7 +156,7 @@ export class KindCache implements Disposable {
   async current(key: string, signal?: AbortSignal): Promise<Entry | undefined> {
     const informer = this.informers.in(namespaceOf(key))
     if (!informer.readable) await informer.whenReadable(signal)
-    if (this.#live.unseenWrites) await this.#live.unseenWrites
+    if (this.#live.unseenWrites) await abortable(this.#live.unseenWrites, signal)
     const entry = informer.store.entries.get(key)
     if (entry) return entry.partial ? this.#live.withBody(entry, signal) : entry
     return this.selective ? this.#live.fetch(key, signal) : undefined
@@ -184,7 +184,7 @@ export class KindCache implements Disposable {
   /** The cached entries that match, in no order. They may lack their bodies. */
   async select(query: Query, signal?: AbortSignal): Promise<Entry[]> {
     if (this.#restoringBodies) await abortable(this.#restoringBodies, signal)
-    if (this.#live.unseenWrites) await this.#live.unseenWrites
+    if (this.#live.unseenWrites) await abortable(this.#live.unseenWrites, signal)
     return this.informers.select(query, signal)
   }
 

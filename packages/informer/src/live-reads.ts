@@ -56,15 +56,13 @@ export class LiveReads {
     if (!informer) return
     const whole = WHOLE_OBJECT.includes(write.subresource)
     const removed = whole && removedBy(write, wire)
-    if (removed) informer.store.assumeDeleted(key, removed)
-    else if (whole && wire.uid && write.resource.version === this.#host.kind.version) this.#assume(key, wire)
-    else {
-      // If the fetch fails, the watch brings the change as it would anyone else's.
-      const refresh: Promise<unknown> = this.fetch(key)
-        .catch(() => {})
-        .finally(() => this.#refreshing.delete(refresh))
-      this.#refreshing.add(refresh)
-    }
+    if (removed) {
+      informer.store.assumeDeleted(key, removed)
+      // Only the server knows whether a namesake that is still shown came before that object or after it.
+      if (informer.store.entries.has(key)) this.#refresh(key)
+    } else if (whole && wire.uid && write.resource.version === this.#host.kind.version)
+      this.#assume(key, wire)
+    else this.#refresh(key)
   }
 
   /** The object as the server has it now, whole. The cache shows it too, if it belongs there. */
@@ -85,6 +83,14 @@ export class LiveReads {
       this.#fetchingBodies.set(entry, fetching)
     }
     return abortable(fetching, signal)
+  }
+
+  /** If the fetch fails, the watch brings the change as it would anyone else's. */
+  #refresh(key: string): void {
+    const refresh: Promise<unknown> = this.#fetch(key, this.#host.closed)
+      .catch(() => {})
+      .finally(() => this.#refreshing.delete(refresh))
+    this.#refreshing.add(refresh)
   }
 
   async #fetch(key: string, signal: AbortSignal): Promise<WireObject | undefined> {

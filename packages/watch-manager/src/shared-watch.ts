@@ -1,5 +1,5 @@
 import type { Client } from 'keelson/client'
-import type { Kind } from 'keelson/decoder'
+import { isSecret, type Kind } from 'keelson/decoder'
 import {
   type BodyFilter,
   type Change,
@@ -44,11 +44,19 @@ export interface SharedWatchOptions {
 
 const REPEAT_TROUBLE_MILLISECONDS = 10 * 60_000
 
+/** Made apart from the watch, so that a stream that is kept does not keep the cache. */
+function reporter(log: Logger, confidential: boolean): SharedWatch['report'] {
+  if (!confidential) return (err, message) => log.error({ err }, message)
+  return (_, message) => log.error(`${message}; the error is withheld, since it may quote a Secret's data`)
+}
+
 /** The one watch of a GVK. The last release starts a timer that closes it, and a new hold cancels that. */
 export class SharedWatch implements Disposable {
   readonly cache: KindCache
   readonly dependents = new Dependents()
   readonly log: Logger
+  /** Logs what the user's own code threw when it was handed one of this kind's objects. */
+  readonly report: (error: unknown, message: string) => void
   readonly #options: SharedWatchOptions
   readonly #series: WatchSeries
   readonly #holds = new Map<Holder, number>()
@@ -61,6 +69,7 @@ export class SharedWatch implements Disposable {
     this.#options = options
     const { gvk } = options.kind
     const log = (this.log = options.log.child({ watch: gvk }))
+    this.report = reporter(log, isSecret(options.kind))
     this.cache = new KindCache({
       ...options,
       observer: {
@@ -81,7 +90,7 @@ export class SharedWatch implements Disposable {
           this.#series.decodeFailures.value++
           log.warn({ object: error.object }, error.message)
         },
-        report: (err, message) => log.error({ err }, message),
+        report: this.report,
       },
     })
     this.#series = new WatchSeries(options.registry, this.cache, () =>

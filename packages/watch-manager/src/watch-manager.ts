@@ -63,6 +63,8 @@ export class WatchManager implements Disposable {
 
   constructor(client: Client, options: WatchManagerOptions = {}) {
     checkOptions('WatchManager', options, ['idleTimeout', 'namespaces', 'cache', 'registry', 'logger'])
+    if (typeof client?.onWrite !== 'function')
+      throw new UsageError("A WatchManager's client must come from await connect()")
     this.client = client
     this.#narrowingOf = narrowings(options.cache, options.namespaces)
     this.#idleTimeout = toMilliseconds(options.idleTimeout ?? '30s', 'idleTimeout')

@@ -1,5 +1,5 @@
-import { type Kind, type KubeObject, type Ref, UsageError } from 'keelson/decoder'
-import type { ListOptions, WatchState } from 'keelson/informer'
+import { checkOptions, type Kind, type KubeObject, type Ref, UsageError } from 'keelson/decoder'
+import { type ListOptions, sameState, type WatchState } from 'keelson/informer'
 import type { Observable, Subscriber } from 'rxjs'
 import { GuardedObservable } from './guarded-observable.ts'
 import type { Holder, SharedWatch, WatchListener } from './shared-watch.ts'
@@ -49,9 +49,10 @@ export class Watch<T extends KubeObject, Seen extends KubeObject = T> implements
         listen({ changed: (change) => events.changed(change), filled: (informer) => events.filled(informer) })
         for (const informer of cache.informers.all) if (informer.hasListed) events.filled(informer)
       }
-      const restoring = cache.keepAllBodies()
-      if (restoring) void restoring.then(begin)
-      else begin()
+      // Never at once: a change that is being told now is in the store already, and would be told twice.
+      Promise.resolve(cache.keepAllBodies())
+        .then(begin)
+        .catch((error: unknown) => subscriber.error(error))
     })
   }
 
@@ -59,18 +60,20 @@ export class Watch<T extends KubeObject, Seen extends KubeObject = T> implements
   get state$(): Observable<WatchState> {
     return this.#observable((subscriber, listen) => {
       let last = this.state
-      listen({ stateChanged: () => this.state !== last && subscriber.next((last = this.state)) })
+      listen({ stateChanged: () => !sameState(this.state, last) && subscriber.next((last = this.state)) })
       subscriber.next(last)
     })
   }
 
   /** Gives `undefined` only for an object that does not exist. The namespace defaults to the client's. */
-  async get(ref: Ref, { signal }: { readonly signal?: AbortSignal } = {}): Promise<T | undefined> {
+  async get(ref: Ref, options: { readonly signal?: AbortSignal } = {}): Promise<T | undefined> {
+    checkOptions('get()', options, ['signal'])
+    const { signal } = options
     const { cache } = this.#held
     return cache.get(this.kind, cache.keyOf(await cache.resource(signal), ref, this.#namespace), signal)
   }
 
-  /** Without options, all that the cache holds. The namespace defaults to all. */
+  /** Without a selector or index, all that the cache holds. The namespace defaults to all. */
   async list(options?: ListOptions): Promise<T[]> {
     const { cache } = this.#held
     const { namespaced } = await cache.resource(options?.signal)
@@ -93,9 +96,9 @@ export class Watch<T extends KubeObject, Seen extends KubeObject = T> implements
   #observable<Value>(
     start: (subscriber: Subscriber<Value>, listen: (listener: WatchListener) => void) => void,
   ): Observable<Value> {
-    const { log } = this.#held
-    const report = (err: unknown): void => log.error({ err }, 'A subscriber threw')
-    return new GuardedObservable<Value>(report, (subscriber) => {
+    const { report } = this.#held
+    const onError = (error: unknown): void => report(error, 'A subscriber threw')
+    return new GuardedObservable<Value>(onError, (subscriber) => {
       const shared = this.#shared
       if (!shared || shared.state.phase === 'closed') return subscriber.complete()
       const listen = (listener: WatchListener): void => {
