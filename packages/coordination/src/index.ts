@@ -1,2 +1,5 @@
+export { Election } from './election.ts'
 export { electionRules, type LeaseRule, shardingRules } from './rules.ts'
 export { type LeaseOptions, type LeaseSettings, leaseSettings } from './settings.ts'
+export { Sharding } from './sharding.ts'
+export { LeaseLostError } from './tenure.ts'

@@ -16,6 +16,7 @@ export {
   UnauthorizedError,
   UnknownKindError,
 } from 'keelson/client'
+export { LeaseLostError, type LeaseOptions } from 'keelson/coordination'
 export {
   type Body,
   type Condition,

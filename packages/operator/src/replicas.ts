@@ -1,9 +1,12 @@
+import { inPod } from 'keelson/client'
 import {
+  Election,
   electionRules,
   type LeaseOptions,
   type LeaseRule,
   type LeaseSettings,
   leaseSettings,
+  Sharding,
   shardingRules,
 } from 'keelson/coordination'
 import { UsageError } from 'keelson/decoder'
@@ -45,10 +48,21 @@ export function leaseRules(options: Replicated): { namespace: string | undefined
   return { namespace, rules: options.leaderElection === false ? [] : electionRules(leaseName) }
 }
 
+/** Touches no Lease until a controller needs one. `fail` is told if leadership is lost. */
 export function startReplicas(
-  _options: ReplicaOptions,
-  _environment: Environment,
-  _fail: (error: Error) => void,
+  options: Replicated,
+  environment: Environment,
+  fail: (error: Error) => void,
 ): Replicas {
-  return { assignmentFor: () => EVERY_KEY, problems: () => [], stop: async () => {} }
+  const settings = settingsOf(options)
+  const election = (options.leaderElection ?? inPod()) ? new Election(environment, settings, fail) : undefined
+  const sharding = new Sharding(environment, settings)
+  return {
+    assignmentFor(controller) {
+      if (controller.runOn === 'shards') return sharding.assignmentFor(controller)
+      return controller.runOn === 'leader' && election ? election : EVERY_KEY
+    },
+    problems: () => [...(election?.problems() ?? []), ...sharding.problems()],
+    stop: async ({ release }) => void (await Promise.all([election?.stop(release), sharding.stop(release)])),
+  }
 }
