@@ -23,4 +23,5 @@ export {
   TerminalError,
 } from './outcomes.ts'
 export { Runner } from './runner.ts'
+export { SecretValues } from './secrets.ts'
 export { observeQueue } from './series.ts'

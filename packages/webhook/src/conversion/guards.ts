@@ -1,0 +1,168 @@
+import { AlreadyExistsError, InvalidError } from 'keelson/client'
+import {
+  declareKind,
+  type Draft,
+  type FieldIssue,
+  InvalidObjectError,
+  type Kind,
+  schemaOf,
+  type Unstructured,
+  unstructured,
+} from 'keelson/decoder'
+import {
+  type AdmissionRequest,
+  type AdmissionWebhook,
+  Denied,
+  mutating,
+  validating,
+} from '../admission/definition.ts'
+import { CARRY_ANNOTATION } from '../names.ts'
+import {
+  type Carry,
+  carryOf,
+  carryText,
+  DamagedCarryError,
+  formatCarry,
+  hasOverflowed,
+  parseCarry,
+} from './carry.ts'
+import { type Fields, toExact } from './exact.ts'
+import type { Loss } from './merge.ts'
+import { bodyOf, type Version } from './version.ts'
+import { TOO_LARGE, type Versions } from './versions.ts'
+
+// The API server does not validate what a conversion returns, and a converter never sees the old object.
+// These admission webhooks make up for both.
+
+const refusal = (message: string): Denied => new Denied(message, { code: 422 })
+const describe = ({ path, message }: FieldIssue): string => `${path}: ${message}`
+
+/** Whether the hub has rules that only the API server can check: CEL, or the uniqueness of items. */
+export function needsServerCheck(hub: Kind): boolean {
+  const spec = hub.definition && schemaOf(hub).properties?.['spec']
+  return /"x-kubernetes-(?:validations":|list-type":"(?:map|set)")/.test(JSON.stringify(spec ?? {}))
+}
+
+function checkedCarry(text: string, versions: Versions, inherited: Carry): Carry {
+  try {
+    const carry = parseCarry(text)
+    const isKnown = (version: string): boolean =>
+      inherited.has(version) || versions.all.some(({ kind }) => kind.version === version)
+    if (!carry.keys().every(isKnown)) throw new DamagedCarryError('it names a version that does not exist')
+    return carry
+  } catch (error) {
+    throw refusal(`The annotation ${CARRY_ANNOTATION} is damaged: ${(error as Error).message}. Leave it out`)
+  }
+}
+
+/** Refuses the faults that a write brings to the object in `target`; those that it had already may stay. */
+function checkIn(target: Version, converted: Fields, old: (() => Fields) | undefined): void {
+  let { issues } = target.view(converted)
+  if (issues.length === 0) return
+  const known = new Set(old && target.view(old()).issues.map(describe))
+  issues = issues.filter((it) => !known.has(describe(it)))
+  if (issues.length > 0)
+    throw refusal(new InvalidObjectError(`In ${target.kind.apiVersion}, the object`, issues).message)
+}
+
+/** Gives the object as the hub has it. */
+function checkWrite(versions: Versions, written: Unstructured, stored: Unstructured | undefined): Fields {
+  const [object, old] = [toExact(written), stored && toExact(stored)]
+  const { hub } = versions
+  const tooLarge = (version: unknown): Denied =>
+    refusal(`What ${String(version)} cannot express of this object ${TOO_LARGE}`)
+  if (old && hasOverflowed(old)) throw tooLarge(written.apiVersion)
+  const text = carryText(object)
+  const inherited = carryOf(old)
+  const changed = text !== undefined && text !== carryText(old)
+  const carry = changed ? checkedCarry(text, versions, inherited) : undefined
+  let inHub = object
+  for (const target of versions.all) {
+    const { apiVersion, version } = target.kind
+    if (apiVersion === written.apiVersion) continue
+    const before = old && ((): Fields => versions.convert(old, apiVersion))
+    const converted = versions.convert(object, apiVersion)
+    // A stored object that is too large already loses nothing by a write in the hub's version.
+    const wasTooLarge = (): boolean =>
+      written.apiVersion === hub.kind.apiVersion && !!before && hasOverflowed(before())
+    if (hasOverflowed(converted) && !wasTooLarge()) throw tooLarge(apiVersion)
+    if (target === hub || carry?.has(version)) checkIn(target, converted, before)
+    if (target === hub) inHub = converted
+  }
+  return inHub
+}
+
+async function askServer(hub: Kind, object: Fields, { client }: AdmissionRequest): Promise<void> {
+  const { name, namespace, labels, annotations } = (object as Unstructured).metadata
+  try {
+    const body = { ...bodyOf(object), metadata: { name, namespace, labels, annotations } }
+    await client.create(unstructured(hub), body, { dryRun: true })
+  } catch (error) {
+    if (error instanceof InvalidError)
+      throw refusal(
+        `With what ${CARRY_ANNOTATION} holds, it is not valid in ${hub.apiVersion}: ${error.message}`,
+      )
+    if (!(error instanceof AlreadyExistsError)) throw error
+  }
+}
+
+function withoutStatus({ original, converted }: Loss): Loss {
+  const [{ status: _was, ...was }, { status: _came, ...came }] = [original, converted]
+  return { original: was, converted: came }
+}
+
+/** On an update the annotation is the stored object's, whether the client dropped it or sent a stale one. */
+function keepCarry(versions: Versions, draft: Draft<Unstructured>, request: AdmissionRequest): void {
+  const { oldObject: old } = request
+  const sent = carryText(draft)
+  if (sent === carryText(old)) return
+  let text = formatCarry(carryOf(old))
+  if (sent !== undefined && old) {
+    checkWrite(versions, draft, old)
+    request.warn(
+      `The annotation ${CARRY_ANNOTATION} is kept by the operator, so the change to it was ignored`,
+    )
+  } else if (sent !== undefined) {
+    // The server drops the status of a new object, and the annotation must not bring one in.
+    const carry = [...checkedCarry(sent, versions, new Map())]
+    text = formatCarry(new Map(carry.map(([version, loss]) => [version, withoutStatus(loss)])))
+  }
+  if (text !== undefined) (draft.metadata.annotations ??= {})[CARRY_ANNOTATION] = text
+  else delete draft.metadata.annotations?.[CARRY_ANNOTATION]
+}
+
+const ANNOTATED = `[object, oldObject].exists(o, o != null && has(o.metadata.annotations) && '${CARRY_ANNOTATION}' in o.metadata.annotations)`
+
+/** `name` is the CRD's. A write in the hub's version that carries nothing works while the operator is down. */
+export function guardsOf(versions: Versions, name: string, plural: string): AdmissionWebhook[] {
+  const hub = versions.hub.kind
+  const subject = declareKind<Unstructured>({ apiVersion: hub.apiVersion, kind: hub.kind, plural })
+  const all = versions.all.map(({ kind }) => kind.version)
+  const asksServer = needsServerCheck(hub)
+  const check = (object: Unstructured, request: AdmissionRequest): unknown => {
+    const inHub = checkWrite(versions, object, request.oldObject)
+    const brought =
+      !request.oldObject && object.apiVersion !== hub.apiVersion && carryOf(object).has(hub.version)
+    return asksServer && brought ? askServer(hub, inHub, request) : undefined
+  }
+  const hubStatus = `has(request.subResource) && request.subResource != '' && request.kind.version == '${hub.version}'`
+  return [
+    {
+      ...mutating(subject, (draft, request) => keepCarry(versions, draft, request), {
+        name: `carry.${name}`,
+      }),
+      exactly: { versions: all, condition: ANNOTATED },
+    },
+    {
+      ...validating(subject, check, { name: `carry.${name}`, status: true }),
+      exactly: {
+        versions: all,
+        condition: `!(${hubStatus}) && (request.kind.version != '${hub.version}' || ${ANNOTATED})`,
+      },
+    },
+    {
+      ...validating(subject, check, { name: `size.${name}`, failurePolicy: 'Ignore' }),
+      exactly: { versions: [hub.version], condition: `!${ANNOTATED}` },
+    },
+  ]
+}
