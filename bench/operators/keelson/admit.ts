@@ -8,5 +8,8 @@ const replicaLimit = validating(Widget, (widget) => {
   if (widget.spec.replicas > 100) throw new Denied('too many replicas')
 })
 
-await operate({ webhooks: [replicaLimit], webhookServer: { port: Number(args[0]), certDir: args[1]! } })
+await operate({
+  webhooks: [replicaLimit],
+  webhookServer: { host: '127.0.0.1', port: Number(args[0]), certDir: args[1]! },
+})
 report('path', replicaLimit.path)

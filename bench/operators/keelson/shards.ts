@@ -17,4 +17,4 @@ const widgets = controller(Widget, {
   },
 })
 
-await operate({ name, controllers: [widgets], leaderElection: { namespace: 'default' } })
+await operate({ name, controllers: [widgets] })
