@@ -1,17 +1,15 @@
 import { checkOptions, toMilliseconds, UsageError } from 'keelson/decoder'
 import type { Environment } from 'keelson/reconciler'
-import type { Webhook, WebhookServerOptions } from 'keelson/webhook'
+import type { ServedWebhooks, Webhook, WebhookServerOptions } from 'keelson/webhook'
 import { checkAddress } from './listen.ts'
+import type { ReplicaOptions } from './replicas.ts'
+
+export type { ServedWebhooks }
 
 export interface WebhookOptions {
   /** From `validating`, `mutating` and `conversion` in `keelson/webhook`. Every replica serves them. */
   readonly webhooks?: readonly Webhook[]
   readonly webhookServer?: WebhookServerOptions
-}
-
-export interface ServedWebhooks extends AsyncDisposable {
-  readonly ready: Promise<void>
-  problems(): string[]
 }
 
 const SERVER_OPTIONS = ['port', 'host', 'certDir', 'manage', 'url', 'certificateValidity']
@@ -58,9 +56,13 @@ export function checkWebhooks({ webhooks = [], webhookServer = {} }: WebhookOpti
   checkServer(webhookServer)
 }
 
+/** An operator without webhooks never loads their package. */
 export async function startWebhooks(
-  _options: WebhookOptions,
-  _environment: Environment,
+  { webhooks = [], webhookServer, leaderElection }: WebhookOptions & ReplicaOptions,
+  environment: Environment,
 ): Promise<ServedWebhooks | undefined> {
-  return undefined
+  if (webhooks.length === 0) return undefined
+  const { serveWebhooks } = await import('keelson/webhook')
+  const leaseNamespace = typeof leaderElection === 'object' ? leaderElection.namespace : undefined
+  return serveWebhooks(webhooks, { ...webhookServer, leaseNamespace }, environment)
 }

@@ -27,3 +27,4 @@ export {
 } from './names.ts'
 export type { Webhook, WebhookServerOptions } from './options.ts'
 export { type WebhookRule, type WebhookRules, webhookRules } from './rules.ts'
+export { type ServedWebhooks, serveWebhooks } from './serve.ts'
