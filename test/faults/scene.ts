@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto'
-import { connect, defineKind, start, WatchManager } from 'keelson'
-import { Namespace } from 'keelson/kinds'
-import { eventually, faultProxy } from 'keelson/testing'
+import { after } from 'node:test'
+import { connect, controller, defineKind, start, unstructured, WatchManager } from 'keelson'
+import { ClusterRole, ClusterRoleBinding, Namespace, Role, RoleBinding } from 'keelson/kinds'
+import { eventually, faultProxy, startCluster } from 'keelson/testing'
 import { pino } from 'pino'
 import { Registry } from 'prom-client'
 import { z } from 'zod'
@@ -9,7 +10,7 @@ import { z } from 'zod'
 export const Widget = defineKind({
   apiVersion: 'faults.example.com/v1',
   kind: 'Widget',
-  spec: z.object({ size: z.int().default(1), color: z.string().optional() }),
+  spec: z.object({ size: z.int().default(1), color: z.string().optional(), total: z.number().optional() }),
   status: z.object({ size: z.int() }),
   selectableFields: ['.spec.color'],
 })
@@ -66,3 +67,61 @@ export function record(watch) {
   watch.events$.subscribe((event) => events.push(event))
   return { events, told: () => events.map(({ type, object }) => `${type} ${object.metadata.name}`) }
 }
+
+/** A server with its watch cache, which informers list in pages, and one without, which streams its lists. */
+export async function bothServers(options) {
+  const [paged, streaming] = await times(2, (at) =>
+    startCluster({ controllerManager: false, watchCache: at === 0, ...options }),
+  )
+  after(() => Promise.all([paged.stop(), streaming.stop()]))
+  return Object.entries({ 'with the watch cache': paged, 'without the watch cache': streaming })
+}
+
+/** A controller that copies each Widget's size to its status, after `also`. */
+export const sizer = (also?, options?) =>
+  controller(Widget, {
+    ...options,
+    async reconcile(widget, ctx) {
+      await also?.(widget, ctx)
+      ctx.setStatus({ size: widget.spec.size })
+    },
+  })
+
+/** Gives a Widget a size, and waits until `sizer` has seen to it. */
+export async function resize(admin, name, size, timeout?) {
+  await admin.apply(Widget, { metadata: { name }, spec: { size } })
+  await eventually(async () => (await admin.get(Widget, name)).status?.size === size, {
+    timeout,
+    interval: 100,
+  })
+}
+
+const AccessReview = unstructured({ apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview' })
+
+/** Gives a ServiceAccount these rules in its namespace or across the cluster, and waits until they count. */
+export async function grant(admin, account, rules, { clusterWide = false } = {}) {
+  const [role, binding] = clusterWide ? [ClusterRole, ClusterRoleBinding] : [Role, RoleBinding]
+  const { metadata } = await admin.create(role, { metadata: { generateName: 'granted-' }, rules })
+  const bound = await admin.create(binding, {
+    metadata: { name: metadata.name },
+    roleRef: { apiGroup: role.group, kind: role.kind, name: metadata.name },
+    subjects: [{ kind: 'ServiceAccount', ...account }],
+  })
+  const [{ apiGroups, resources, verbs }] = rules
+  const spec = {
+    user: `system:serviceaccount:${account.namespace}:${account.name}`,
+    resourceAttributes: {
+      namespace: metadata.namespace,
+      group: apiGroups[0],
+      resource: resources[0],
+      verb: verbs.at(-1),
+    },
+  }
+  await eventually(async () => (await admin.create(AccessReview, { spec })).status.allowed)
+  return bound
+}
+
+export const SIZER_RULES = [
+  { apiGroups: [Widget.group], resources: ['widgets'], verbs: ['get', 'list', 'watch'] },
+  { apiGroups: [Widget.group], resources: ['widgets/status'], verbs: ['patch'] },
+]

@@ -26,6 +26,8 @@ export interface Scope {
   readonly beforeWrite?: (() => void) | undefined
   /** Told of each stored write of the view, before its promise resolves. */
   readonly onWrite?: ((write: Write) => void) | undefined
+  /** Told of each Secret that a verb of the view returns, so that its values can be kept out of reports. */
+  readonly onSecret?: ((secret: unknown) => void) | undefined
 }
 
 export function eitherSignal(
@@ -52,6 +54,7 @@ export function nestScopes(outer: Scope, inner: Scope): Scope {
     fieldManager: inner.fieldManager ?? outer.fieldManager,
     beforeWrite: both(outer.beforeWrite, inner.beforeWrite),
     onWrite: both(outer.onWrite, inner.onWrite),
+    onSecret: both(outer.onSecret, inner.onSecret),
   }
 }
 

@@ -5,6 +5,7 @@ import {
   checkOptions,
   type Draft,
   fieldAt,
+  isSecret,
   type Kind,
   type KubeObject,
   type MergePatch,
@@ -174,7 +175,7 @@ export class Client implements AsyncDisposable {
 
   /** A view on the same connections. It keeps this view's signal and hooks, and adds its own. */
   scoped(scope: Scope): Client {
-    checkOptions('scoped()', scope, ['signal', 'fieldManager', 'beforeWrite', 'onWrite'])
+    checkOptions('scoped()', scope, ['signal', 'fieldManager', 'beforeWrite', 'onWrite', 'onSecret'])
     return new Client(this.#channel, this.#endpoint, nestScopes(this.#scope, scope))
   }
 
@@ -236,7 +237,9 @@ export class Client implements AsyncDisposable {
       }
     }
     try {
-      return await act(resource)
+      const result = await act(resource)
+      if (isSecret(kind)) for (const secret of [result].flat()) this.#scope.onSecret?.(secret)
+      return result
     } catch (error) {
       // The CRD may have been made again, with another scope or plural.
       const current = error instanceof UnknownKindError && discovery.resolved(kind)

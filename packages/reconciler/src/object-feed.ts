@@ -97,7 +97,8 @@ export class ObjectFeed implements Feed {
         (isHeld(before) && !isHeld(after))
       return concernsUs || changed(before, after)
     } catch (err) {
-      this.#host.log.error({ err, key }, 'A "changed" or "when" filter threw, so the object is reconciled')
+      const { name } = this.#controller
+      of.watch.report(err, `A "changed" or "when" filter threw in ${name}, so ${nameOf(key)} is reconciled`)
       return true
     }
   }

@@ -86,6 +86,7 @@ export class Run implements Access {
       signal: this.signal,
       fieldManager: policy.names.fieldManager,
       beforeWrite: () => assignment.assertHeld(nameOf(this.key)),
+      onSecret: (secret) => this.noteSecret(secret),
       onWrite: environment.observer && ((write) => (this.writes ??= []).push(recordOf(write))),
     }))
   }
