@@ -60,14 +60,14 @@ export async function runChaos({ seed, duration, roundLength, report }) {
     })
 
   async function write(until) {
-    while (!until.aborted) {
+    const outcomes = []
+    for (; !until.aborted; await sleep(WRITE_PAUSE)) {
       // The operator's own client takes the path on which the cache hears of a write before its watch does.
-      await disturb(writes.pick([cluster.client, cluster.client, client]), writes).then(
-        () => tally.writes++,
-        (error) => assert.ok(error instanceof KeelsonError, error),
-      )
-      await sleep(WRITE_PAUSE)
+      const writing = disturb(writes.pick([cluster.client, cluster.client, client]), writes)
+      outcomes.push(writing.then(() => void tally.writes++).catch((error) => error))
     }
+    for (const error of await Promise.all(outcomes))
+      if (error && !(error instanceof KeelsonError)) throw error
   }
 
   async function injectFaults(milliseconds) {

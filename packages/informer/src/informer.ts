@@ -1,4 +1,4 @@
-import { type Client, ExpiredError, type Resource } from 'keelson/client'
+import { type Client, ExpiredError, ForbiddenError, type Resource } from 'keelson/client'
 import type { Kind, WireObject } from 'keelson/decoder'
 import { abortable, jitter, sleep } from 'keelson/workqueue'
 import type { Narrowing } from './cache-setting.ts'
@@ -175,12 +175,14 @@ export class Informer {
     if (!sameState(was, state)) this.#host.stateChanged(this, was)
   }
 
-  #listed(changes: readonly Change[]): void {
+  #listed(changes: readonly Change[], watching: boolean): void {
     const first = this.#lists++ === 0
-    this.#enter({ phase: 'synced' })
+    // The right to list is not the right to watch, so after a refusal the watch that follows decides.
+    const decided = watching || !(this.state.error instanceof ForbiddenError)
+    if (decided) this.#enter({ phase: 'synced' })
     if (first) this.#host.filled(this)
     for (const change of changes) this.#host.changed(change)
-    this.#settle()
+    if (decided) this.#settle()
   }
 
   #reflectorHost(first: boolean): ReflectorHost {
@@ -193,7 +195,7 @@ export class Informer {
         const resource = await host.resolve(signal)
         if (resource.namespaced || first) return this.#source(resource)
         this.#idle = true
-        this.#listed([])
+        this.#listed([], true)
         return undefined
       },
       beginList: () => {
@@ -201,7 +203,8 @@ export class Informer {
         const add = relist.add.bind(relist)
         return {
           add: (object) => this.#take(object, add),
-          commit: (version) => this.#keepingViews(() => this.#listed(relist.commit(version))),
+          commit: (version, watching) =>
+            this.#keepingViews(() => this.#listed(relist.commit(version), watching)),
           [Symbol.dispose]: () => relist[Symbol.dispose](),
         }
       },

@@ -11,7 +11,11 @@ import type { Source } from './source.ts'
 
 /** Where a list and watch puts what it reads. */
 export interface Sink {
-  beginList(): { add(object: WireObject): void; commit(version: string): void } & Disposable
+  /** `watching`: the list came by a watch that is still open. */
+  beginList(): {
+    add(object: WireObject): void
+    commit(version: string, watching: boolean): void
+  } & Disposable
   event(type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK', object: WireObject): void
 }
 
@@ -95,7 +99,7 @@ export async function streamList(
     else if (object.text().includes(INITIAL_EVENTS_END)) {
       listed = true
       clearTimeout(silence)
-      list.commit(object.resourceVersion)
+      list.commit(object.resourceVersion, true)
     }
   }
   try {
@@ -138,7 +142,7 @@ export async function pagedList(
         signal,
         add,
       )
-      if (!page.continue) return list.commit(page.resourceVersion ?? '')
+      if (!page.continue) return list.commit(page.resourceVersion ?? '', false)
       token = page.continue
     } catch (error) {
       // A list too slow for its token would never finish in pages; in one response it is still streamed.

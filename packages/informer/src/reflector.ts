@@ -1,4 +1,11 @@
-import { ExpiredError, ForbiddenError, isTooLargeVersion, UnknownKindError } from 'keelson/client'
+import {
+  ApiError,
+  ExpiredError,
+  ForbiddenError,
+  isTooLargeVersion,
+  TooManyRequestsError,
+  UnknownKindError,
+} from 'keelson/client'
 import { isNewer, WireError } from 'keelson/decoder'
 import { jitter, sleep } from 'keelson/workqueue'
 import { pagedList, resumeWatch, type Sink, streamList, type StreamingSupport } from './list-watch.ts'
@@ -25,6 +32,7 @@ const HEALTHY_MILLISECONDS = 1000
 const SHORTEST_DELAY = 250
 /** The longest wait: after a watch that opened, for a missing right or CRD, and for a server that is down. */
 const LONGEST_DELAY = { opened: 2000, unavailable: 4000, down: 30_000 }
+const LONGEST_RETRY_AFTER = 5 * 60_000
 
 /** Keeps a sink equal to the server: list, watch, resume, and list again when resuming is not safe. */
 export class Reflector {
@@ -52,6 +60,7 @@ export class Reflector {
       const { signal } = (this.#interrupt = new AbortController())
       this.#openedAt = undefined
       let longestDelay = LONGEST_DELAY.opened
+      let askedDelay = 0
       try {
         const source = await this.#host.source(signal)
         if (!source) return
@@ -59,8 +68,9 @@ export class Reflector {
         if (!signal.aborted) this.#host.restarted('ended')
       } catch (error) {
         if (!signal.aborted) longestDelay = this.#recover(error as Error)
+        if (error instanceof ApiError) askedDelay = Math.min(error.retryAfter ?? 0, LONGEST_RETRY_AFTER)
       }
-      await sleep(this.#delay(longestDelay), signal).catch(() => {})
+      await sleep(Math.max(this.#delay(longestDelay), askedDelay), signal).catch(() => {})
     }
   }
 
@@ -96,12 +106,12 @@ export class Reflector {
       event: (type, object) => this.#host.event(type, object),
       beginList: () => {
         const list = this.#host.beginList()
-        const commit = (version: string): void => {
+        const commit = (version: string, watching: boolean): void => {
           signal.throwIfAborted()
           this.#next = 'resume'
           this.#openedAt = performance.now()
           this.#relistAt = this.#openedAt + jitter(RELIST_MILLISECONDS)
-          list.commit(version)
+          list.commit(version, watching)
         }
         return { ...list, commit }
       },
@@ -129,7 +139,7 @@ export class Reflector {
       this.#host.restarted('expired')
     } else {
       // A server that was out of reach may have been restored meanwhile, and have passed our version.
-      const wasDown = this.#next === 'verify' && !opened
+      const wasDown = this.#next === 'verify' && !opened && !(error instanceof TooManyRequestsError)
       this.#next = this.#next === 'list' || wasDown || error instanceof WireError ? 'list' : 'verify'
       this.#host.restarted('broken')
       if (!opened || error instanceof WireError) this.#host.failed(error, false)
