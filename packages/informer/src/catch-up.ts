@@ -4,8 +4,11 @@ import type { Source } from './source.ts'
 import type { Store } from './store.ts'
 
 const POLL_MILLISECONDS = 10
-/** The server replays history as soon as a watch opens, so a pause this long marks its end. */
-const QUIET_MILLISECONDS = 150
+/**
+ * The server replays history as soon as a watch opens, so a pause marks its end. It is counted in polls,
+ * since a process that stalls has not heard silence. The server gives no count for a selection.
+ */
+const QUIET_POLLS = { counted: 15, uncounted: 40 }
 
 /**
  * Resolves once the store holds every change made before the call, without a list. A version does not
@@ -17,9 +20,9 @@ export async function catchUp(source: Source, store: Store, signal: AbortSignal)
   const target = await source.probe(signal)
   if (!isNewer(target.version, store.version)) return
   let latest = store.version
-  let heardAt = Infinity
+  let quietPolls = -Infinity
   let ended = false
-  const hear = (): void => void (heardAt = performance.now())
+  const hear = (): void => void (quietPolls = 0)
   const enough = new AbortController()
   const failed = new AbortController()
   const waiting = AbortSignal.any([signal, failed.signal])
@@ -39,10 +42,14 @@ export async function catchUp(source: Source, store: Store, signal: AbortSignal)
       (error: unknown) => failed.abort(error),
     )
   const replayed = (): boolean =>
-    ended || (performance.now() - heardAt > QUIET_MILLISECONDS && store.entries.size === target.count)
+    ended ||
+    (target.count === undefined
+      ? quietPolls > QUIET_POLLS.uncounted
+      : quietPolls > QUIET_POLLS.counted && store.entries.size === target.count)
   try {
     while (isNewer(target.version, store.version) && (isNewer(latest, store.version) || !replayed())) {
       await sleep(POLL_MILLISECONDS, waiting)
+      quietPolls++
     }
   } finally {
     enough.abort()
