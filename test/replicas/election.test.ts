@@ -297,6 +297,15 @@ describe('leader election', { concurrency: true }, () => {
     assert.deepEqual(errorsIn(replica.logs), [])
   })
 
+  test('the Lease is kept by a leader whose queue is never empty and whose runs never wait', async (t) => {
+    const { operator } = await stage(t, cluster)
+    let runs = 0
+    const replica = await operator([idle({ run: (ctx) => (runs++, ctx.requeueAfter(0)) })], STEADY)
+    await eventually(() => runs > 100)
+    await keepsRenewing(replica)
+    await replica.operator.stop()
+  })
+
   test('the Lease is kept under 300 watches and a full request pool, at 10 streams a connection', async (t) => {
     const { operator, proxied, ref } = await stage(t, cluster)
     const proxy = await proxied({ maxConcurrentStreams: 10 })
@@ -312,4 +321,13 @@ describe('leader election', { concurrency: true }, () => {
     await eventually(() => proxy.open({ resource: 'configmaps' }) === 80)
     await keepsRenewing(replica)
   })
+})
+
+test('leader election is on in a Pod', async (t) => {
+  const { operator } = await stage(t, cluster)
+  const { hostname, port } = new URL(cluster.server)
+  t.mock.property(process, 'env', { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port })
+  const replica = await operator([idle()], {}, { name: 'in-pod', leaderElection: undefined, http: false })
+  await eventually(replica.leads)
+  assert.equal((await client.get(Lease, 'in-pod')).spec.leaseDurationSeconds, 15)
 })

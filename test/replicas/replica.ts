@@ -1,7 +1,6 @@
 // One replica of an operator, as a process. It reports each run and write on standard output.
 import { writeSync } from 'node:fs'
-import { setTimeout as sleep } from 'node:timers/promises'
-import { controller, start } from 'keelson'
+import { controller, LeaseLostError, start } from 'keelson'
 import { ConfigMap } from 'keelson/kinds'
 import { Widget } from './widget.ts'
 
@@ -12,6 +11,16 @@ function report(type: string, fields = {}): void {
   writeSync(1, `${JSON.stringify({ type, at: Number(process.hrtime.bigint()) / 1e6, ...fields })}\n`)
 }
 
+/** Ends early when the Lease is lost, and not for a graceful stop. */
+function workFor(milliseconds: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const endIfLost = () => signal.reason instanceof LeaseLostError && resolve()
+    setTimeout(resolve, milliseconds)
+    signal.addEventListener('abort', endIfLost)
+    endIfLost()
+  })
+}
+
 const widgets = controller(Widget, {
   runOn,
   owns: [ConfigMap],
@@ -20,7 +29,7 @@ const widgets = controller(Widget, {
     try {
       // It stops itself, so that the next thing it does on waking is to write.
       if (annotations?.pause === String(process.pid)) process.kill(process.pid, 'SIGSTOP')
-      else await sleep(work)
+      else await workFor(work, ctx.signal)
       const client = ctx.client.scoped({ beforeWrite: () => report('write', { name }) })
       await client.patch(Widget, { name, namespace }, { status: { edit } }, { subresource: 'status' })
       await ctx.apply(ConfigMap, { metadata: { name }, data: { edit: String(edit) } })

@@ -36,7 +36,7 @@ export async function stage(t, cluster) {
     edit: (name, spec) => client.patch(Widget, { name, namespace }, { spec }),
 
     /** A replica in this process. */
-    async operator(controllers, timings, { proxy = undefined, access = undefined, ...options } = {}) {
+    async operator(controllers, timings, { proxy, access, ...options } = {}) {
       proxy ??= await proxied()
       const logs = []
       const operator = await start({
@@ -82,7 +82,10 @@ export async function stage(t, cluster) {
       const events = []
       createInterface(child.stdout).on('line', (line) => events.push(JSON.parse(line)))
       const exited = once(child, 'close').then(([code]) => code)
-      cleanUp.defer(async () => void (child.kill('SIGKILL'), await exited))
+      cleanUp.defer(async () => {
+        child.kill('SIGKILL')
+        await exited
+      })
       const all = (type, fields = {}) =>
         events.filter((event) => Object.entries({ type, ...fields }).every(([key, it]) => event[key] === it))
       const reports = (type, fields?) =>

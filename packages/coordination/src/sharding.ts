@@ -31,7 +31,6 @@ const STARTING_MILLISECONDS = 50
  */
 export class Sharding {
   readonly #environment: Environment
-  readonly #settings: LeaseSettings
   readonly #leases: Leases
   readonly #own: MemberLease
   readonly #peers: Peers
@@ -48,7 +47,6 @@ export class Sharding {
   constructor(environment: Environment, settings: LeaseSettings) {
     const { client, log, watches } = environment
     this.#environment = environment
-    this.#settings = settings
     const leases = (this.#leases = new Leases(client, settings))
     const own = (this.#own = new MemberLease(leases, settings, (error) => this.#lost(error)))
     this.#peers = new Peers(leases, `${GROUP_LABEL}=${own.group}`, own.name, () => this.#loop.wake())

@@ -63,6 +63,8 @@ export function startReplicas(
       return controller.runOn === 'leader' && election ? election : EVERY_KEY
     },
     problems: () => [...(election?.problems() ?? []), ...sharding.problems()],
-    stop: async ({ release }) => void (await Promise.all([election?.stop(release), sharding.stop(release)])),
+    async stop({ release }) {
+      await Promise.all([election?.stop(release), sharding.stop(release)])
+    },
   }
 }
