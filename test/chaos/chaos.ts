@@ -60,14 +60,19 @@ export async function runChaos({ seed, duration, roundLength, report }) {
     })
 
   async function write(until) {
-    const outcomes = []
+    const [outcomes, failures] = [[], []]
     for (; !until.aborted; await sleep(WRITE_PAUSE)) {
       // The operator's own client takes the path on which the cache hears of a write before its watch does.
       const writing = disturb(writes.pick([cluster.client, cluster.client, client]), writes)
-      outcomes.push(writing.then(() => void tally.writes++).catch((error) => error))
+      outcomes.push(
+        writing.then(
+          () => tally.writes++,
+          (error) => failures.push(error),
+        ),
+      )
     }
-    for (const error of await Promise.all(outcomes))
-      if (error && !(error instanceof KeelsonError)) throw error
+    await Promise.all(outcomes)
+    for (const error of failures) if (!(error instanceof KeelsonError)) throw error
   }
 
   async function injectFaults(milliseconds) {

@@ -27,7 +27,7 @@ function launch(t, kubeconfig, namespace, scenario) {
     says: (pattern) => eventually(() => assert.match(output, pattern), { timeout: '90s' }),
     async ask(command) {
       child.send(command)
-      return (await once(child, 'message'))[0].result
+      return (await once(child, 'message', { signal: AbortSignal.timeout(60_000) }))[0].result
     },
     async terminate() {
       child.kill('SIGTERM')

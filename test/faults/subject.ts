@@ -82,4 +82,5 @@ if (process.send)
     'message',
     (command) => void Promise.try(commands[command]).then((result) => process.send({ result })),
   )
+process.on('disconnect', () => process.exit())
 await operator.done

@@ -8,6 +8,7 @@ import { eventually } from 'keelson/testing'
 import { map } from 'rxjs'
 import { encodingTests } from './encoding.ts'
 import { byKey, History } from './history.ts'
+import { manyKindsTests } from './many-kinds.ts'
 import { bothServers, names, record, resize, scene, sizer, times, Widget } from './scene.ts'
 import { transportTests } from './transport.ts'
 
@@ -273,4 +274,8 @@ describe('faults of the control plane', { concurrency: true }, () => {
       )
     })
   }
+})
+
+describe('a large cluster', { concurrency: true }, () => {
+  for (const [mode, cluster] of servers) manyKindsTests(cluster, mode)
 })

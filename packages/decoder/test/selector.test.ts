@@ -31,16 +31,19 @@ test('a selector implies itself, and none that selects less', async () => {
 })
 
 test('no value adds a term to a field selector', async () => {
-  const property = fc.property(fc.string({ unit: fc.constantFrom(...'a,=!\\ \n') }), (value) => {
-    const { requirements } = Selector.ofFields(Selector.ofFields({ 'spec.a': value, b: 'c' }).text)
-    assert.deepEqual(
-      requirements.map(({ key, values }) => [key, ...values]),
-      [
-        ['spec.a', value],
-        ['b', 'c'],
-      ],
-    )
-  })
+  const property = fc.property(
+    fc.string({ unit: fc.constantFrom('a', ',', '=', '!', '\\', ' ', '\n') }),
+    (value) => {
+      const { requirements } = Selector.ofFields(Selector.ofFields({ 'spec.a': value, b: 'c' }).text)
+      assert.deepEqual(
+        requirements.map(({ key, values }) => [key, ...values]),
+        [
+          ['spec.a', value],
+          ['b', 'c'],
+        ],
+      )
+    },
+  )
   await fc.assert(property, { seed: 3, numRuns: 300 })
 })
 
