@@ -57,7 +57,7 @@ export interface AdmissionRequest<T extends KubeObject = Unstructured> {
   get<R extends KubeObject>(kind: Kind<R, KubeObject>, ref: Ref): Promise<R | undefined>
   /** From the cache. The namespace defaults to the request's; `'*'` is all. */
   list<R extends KubeObject>(kind: Kind<R, KubeObject>, options?: Omit<ListOptions, 'signal'>): Promise<R[]>
-  /** Live calls, which end with the request. */
+  /** Live calls, which end when `signal` aborts. */
   readonly client: Client
   readonly log: Logger
   /** Aborts when the handler's time is up. */

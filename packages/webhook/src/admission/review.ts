@@ -29,7 +29,7 @@ function sameBut(a: object, b: object, mayDiffer: (field: string) => boolean): b
   return [...Object.keys(a), ...Object.keys(b)].every((field) => mayDiffer(field) || fieldsEqual(a, b, field))
 }
 
-/** The same step of admission for both types: who is called with what, and what the outcome means. */
+/** One request, from the handler's arguments to the answer. */
 class Review {
   readonly #webhook: AdmissionWebhook
   readonly #wire: WireRequest
@@ -145,13 +145,14 @@ class Review {
 
   #refuse(error: unknown): string {
     if (error instanceof Denied) return this.#deny(error)
-    // Only a TypeError can come of the object's shape; a failed read or a timeout is no excuse.
-    if (error instanceof TypeError && this.#isClearingAway()) {
+    // A failed read or a timeout is no excuse. fetch() fails with a TypeError too, but one that has a cause.
+    const isOfShape = error instanceof TypeError && error.cause === undefined
+    if (isOfShape && this.#isClearingAway()) {
       this.#call.warn(`Not checked, as ${this.#call.oldView!.invalid!.message}`)
       return this.#respond('"allowed":true')
     }
     const invalid = this.#view?.invalid
-    if (error instanceof TypeError && invalid) return this.#deny(this.#invalid(invalid))
+    if (isOfShape && invalid) return this.#deny(this.#invalid(invalid))
     this.#call.log.error({ err: this.#call.scrubError(error) }, 'A webhook failed, so the request was denied')
     const what = error instanceof OutOfTime ? 'timed out' : 'failed'
     return this.#deny({ code: 500, message: `The webhook ${what}; the operator's log has the cause` })

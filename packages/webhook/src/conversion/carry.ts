@@ -33,6 +33,11 @@ function isShallow(value: unknown, depth: number): boolean {
   return depth > 0 && Object.values(value).every((inner) => isShallow(inner, depth - 1))
 }
 
+/** Whether `parseCarry` would take it back. */
+export function isShallowEnough(carry: Carry): boolean {
+  return isShallow(Object.fromEntries(carry), MAX_DEPTH)
+}
+
 function isLoss(value: unknown): value is Loss {
   const isBody = (part: unknown): boolean =>
     isStruct(part) && !IDENTITY_FIELDS.some((it) => Object.hasOwn(part, it))

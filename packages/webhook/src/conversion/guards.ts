@@ -28,6 +28,7 @@ import {
 } from './carry.ts'
 import { type Fields, toExact } from './exact.ts'
 import type { Loss } from './merge.ts'
+import { repeatsIn } from './shape.ts'
 import { bodyOf, type Version } from './version.ts'
 import { TOO_LARGE, type Versions } from './versions.ts'
 
@@ -37,10 +38,10 @@ import { TOO_LARGE, type Versions } from './versions.ts'
 const refusal = (message: string): Denied => new Denied(message, { code: 422 })
 const describe = ({ path, message }: FieldIssue): string => `${path}: ${message}`
 
-/** Whether the hub has rules that only the API server can check: CEL, or the uniqueness of items. */
+/** Whether the hub has CEL rules, which only the API server can check. */
 export function needsServerCheck(hub: Kind): boolean {
   const spec = hub.definition && schemaOf(hub).properties?.['spec']
-  return /"x-kubernetes-(?:validations":|list-type":"(?:map|set)")/.test(JSON.stringify(spec ?? {}))
+  return JSON.stringify(spec ?? {}).includes('"x-kubernetes-validations":')
 }
 
 function checkedCarry(text: string, versions: Versions, inherited: Carry): Carry {
@@ -57,9 +58,10 @@ function checkedCarry(text: string, versions: Versions, inherited: Carry): Carry
 
 /** Refuses the faults that a write brings to the object in `target`; those that it had already may stay. */
 function checkIn(target: Version, converted: Fields, old: (() => Fields) | undefined): void {
-  let { issues } = target.view(converted)
+  const issuesOf = (it: Fields): FieldIssue[] => [...target.view(it).issues, ...repeatsIn(it, target.schema)]
+  let issues = issuesOf(converted)
   if (issues.length === 0) return
-  const known = new Set(old && target.view(old()).issues.map(describe))
+  const known = new Set(old && issuesOf(old()).map(describe))
   issues = issues.filter((it) => !known.has(describe(it)))
   if (issues.length > 0)
     throw refusal(new InvalidObjectError(`In ${target.kind.apiVersion}, the object`, issues).message)

@@ -1,5 +1,5 @@
-import { type CrdSchema, jsonEqual } from 'keelson/decoder'
-import { type Fields, isStruct, mapFields, own } from './exact.ts'
+import { type CrdSchema, type FieldIssue, jsonEqual } from 'keelson/decoder'
+import { canonical, type Fields, isStruct, mapFields, own } from './exact.ts'
 
 /** The schema of a kind that has none, and of a part that may hold anything. */
 export const ANYTHING: CrdSchema = { 'x-kubernetes-preserve-unknown-fields': true }
@@ -34,4 +34,23 @@ export function branchOf(value: Fields, schema: CrdSchema | undefined): number {
           !Object.hasOwn(value, field) || (values?.some((it) => jsonEqual(it, value[field])) ?? true),
       ),
   )
+}
+
+/** The lists in `value` that repeat an item or a key against their `x-kubernetes-list-type`. */
+export function repeatsIn(value: unknown, schema: CrdSchema | undefined, path = ''): FieldIssue[] {
+  if (!schema) return []
+  if (isStruct(value))
+    return Object.keys(value).flatMap((it) =>
+      repeatsIn(value[it], fieldSchema(schema, it), path ? `${path}.${it}` : it),
+    )
+  if (!Array.isArray(value)) return []
+  const inner = value.flatMap((item, at) => repeatsIn(item, schema.items, `${path}[${at}]`))
+  const keys = schema['x-kubernetes-list-map-keys']
+  if (!keys && schema['x-kubernetes-list-type'] !== 'set') return inner
+  const distinct = new Set(
+    value.map((item) => canonical(keys?.map((key) => own(item as object, key)) ?? item)),
+  )
+  return distinct.size === value.length
+    ? inner
+    : [{ path, message: `two items have the same ${keys?.join(' and ') ?? 'value'}` }, ...inner]
 }

@@ -5,6 +5,7 @@ import {
   carryOf,
   formatCarry,
   hasOverflowed,
+  isShallowEnough,
   MAX_ANNOTATION_BYTES,
   overflowMark,
   withCarryText,
@@ -26,7 +27,7 @@ interface Carrying {
   readonly carry: Carry
 }
 
-export const TOO_LARGE = `is past the ${MAX_ANNOTATION_BYTES / 1024} KiB that annotations may hold`
+export const TOO_LARGE = `is past the ${MAX_ANNOTATION_BYTES / 1024} KiB that annotations may hold, or nested too deeply`
 
 /** The body that an object of `leg.to` has in `leg.from`. A converter that fails here only makes all of it a loss. */
 function bodyBack({ from, to, back }: Leg, object: Fields): Fields {
@@ -94,7 +95,8 @@ export class Versions {
     if (inward) state = travel(state, inward)
     if (outward)
       state = travel(state, { from: outward.to, to: outward.from, there: outward.back, back: outward.there })
-    for (const text of [formatCarry(state.carry), overflowMark(object)]) {
+    const texts = isShallowEnough(state.carry) ? [formatCarry(state.carry)] : []
+    for (const text of [...texts, overflowMark(object)]) {
       const result = withCarryText(state.object, text)
       if (text === undefined || annotationsFit(result)) return result
     }
