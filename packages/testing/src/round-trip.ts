@@ -38,6 +38,9 @@ export class RoundTripError extends KeelsonError {
   }
 }
 
+/** A converter may change labels and annotations, and no annotation would bring those back. */
+const METADATA = { name: 'example', labels: { a: 'b' }, annotations: { c: 'd' } }
+
 type Fields = Record<string, unknown>
 
 /** The paths at which two values differ. An item that has no counterpart counts for its list. */
@@ -100,7 +103,7 @@ async function checkTrip(
     required: ['spec'],
     properties: { ...(spec && { spec }), ...(status && { status }) },
   })
-  const identity = { apiVersion: from.apiVersion, kind: from.kind, metadata: { name: 'example' } }
+  const identity = { apiVersion: from.apiVersion, kind: from.kind, metadata: METADATA }
   const carried = new Set<string>()
   let skipped: InvalidObjectError | undefined
   const isAllowed = (path: string): boolean =>
