@@ -5,7 +5,7 @@ const UNSAFE = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g
 const WORD = /^[\w./*-]{0,40}$/
 
 function documentOf(value: object): string {
-  const document = new Document(value, { version: '1.1', aliasDuplicateObjects: false })
+  const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false })
   visit(document, {
     Seq(_, node) {
       node.flow =
@@ -19,7 +19,7 @@ function documentOf(value: object): string {
     },
   })
   return document
-    .toString({ lineWidth: 0, directives: false, flowCollectionPadding: false, doubleQuotedAsJSON: true })
+    .toString({ lineWidth: 0, flowCollectionPadding: false, doubleQuotedAsJSON: true })
     .replaceAll(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
 }
 
