@@ -51,7 +51,7 @@ export async function sharding(bench: Bench): Promise<void> {
       (100 * Math.max(...three.bytes)) / sum(one.bytes),
     )
     bench.notes.push(
-      `Reconciles by replica: ${three.runs.join(', ')}. Cache bytes: ${three.bytes.join(', ')}; alone, ${sum(one.bytes)}.`,
+      `Reconciles by replica: ${three.runs.join(', ')}. Cache bytes: ${three.bytes.join(', ')}; alone, ${sum(one.bytes)}. CPU seconds: ${three.cpuSeconds.toFixed(1)} in all; alone, ${one.cpuSeconds.toFixed(1)}.`,
     )
   }
   bench.notes.push(`Each reconcile waits ${waitMilliseconds} ms.`)
@@ -62,7 +62,7 @@ async function runReplicas(
   cluster: Cluster,
   size: number,
   count: number,
-): Promise<{ rate: number; runs: number[]; bytes: number[] }> {
+): Promise<{ rate: number; cpuSeconds: number; runs: number[]; bytes: number[] }> {
   // A new name, so that the Leases of earlier runs do not count as members.
   const name = `shards-${Date.now()}`
   await using running = new AsyncDisposableStack()
@@ -75,11 +75,14 @@ async function runReplicas(
   const patience = { timeout: 300_000, interval: 100 }
 
   await eventually(async () => {
-    const runs = await totals()
-    return Math.min(...runs) > 0 && sum(runs) >= count
+    const shares = await each('keelson_shard_share')
+    return Math.min(...shares) > 0 && sum(shares) === 1 && sum(await totals()) >= count
   }, patience)
-  await Promise.all(replicas.map((replica) => replica.quiet(3)))
+  // Longer than a replica waits before it lists again to drop the others' bodies.
+  await Promise.all(replicas.map((replica) => replica.quiet(3 + count / 10_000)))
 
+  const cpu = (): number => sum(replicas.map((replica) => replica.usage().cpuSeconds))
+  const cpuBefore = cpu()
   const [before, began] = [await totals(), performance.now()]
   await cluster.request('POST', configMaps, { metadata: { name }, data: { wait: String(waitMilliseconds) } })
   const runs = await eventually(async () => {
@@ -88,6 +91,7 @@ async function runReplicas(
   }, patience)
   return {
     rate: count / ((performance.now() - began) / 1000),
+    cpuSeconds: cpu() - cpuBefore,
     runs,
     bytes: await each('keelson_cache_bytes'),
   }
