@@ -89,20 +89,28 @@ describe('leader election', { concurrency: true }, () => {
     await eventually(() => runs.includes('standby'))
   })
 
-  test("a new leader's first read has the old leader's last write, however late its watch is", async (t) => {
-    const { operator, ref } = await stage(t, cluster)
-    const leader = await operator([idle()], PATIENT)
-    await eventually(leader.leads)
-    const seen = []
-    const run = async (ctx) => seen.push((await ctx.get(ConfigMap, ref('last')))?.data.by)
-    const standby = await operator([idle({ reads: [ConfigMap], run })], PATIENT)
-    await Promise.all([standby.operator.ready, standby.standsBy()])
-    standby.proxy.delayResponse({ resource: 'configmaps', query: { sendInitialEvents: true } }, { ms: 2500 })
-    await client.create(ConfigMap, { metadata: ref('last'), data: { by: 'leader' } })
-    await leader.operator.stop()
-    await eventually(() => seen.length > 0)
-    assert.equal(seen[0], 'leader')
-  })
+  for (const [cached, cache] of Object.entries({
+    whole: [],
+    narrowed: [{ kind: ConfigMap, labels: '!skipped' }],
+  })) {
+    test(`a new leader's first read has the old leader's last write, however late its watch is (${cached})`, async (t) => {
+      const { operator, ref } = await stage(t, cluster)
+      const leader = await operator([idle()], PATIENT)
+      await eventually(leader.leads)
+      const seen = []
+      const run = async (ctx) => seen.push((await ctx.get(ConfigMap, ref('last')))?.data.by)
+      const standby = await operator([idle({ reads: [ConfigMap], run })], PATIENT, { cache })
+      await Promise.all([standby.operator.ready, standby.standsBy()])
+      standby.proxy.delayResponse(
+        { resource: 'configmaps', query: { sendInitialEvents: true } },
+        { ms: 2500 },
+      )
+      await client.create(ConfigMap, { metadata: ref('last'), data: { by: 'leader' } })
+      await leader.operator.stop()
+      await eventually(() => seen.length > 0)
+      assert.equal(seen[0], 'leader')
+    })
+  }
 
   test('no Lease is held while no controller needs a leader', async (t) => {
     const { operator, holder } = await stage(t, cluster)
