@@ -6,7 +6,7 @@ import { type Cluster, eventually, startCluster } from 'keelson/testing'
 import { type AdmissionRequest, Denied, mutating, validating } from 'keelson/webhook'
 import { buildConnector, Client as Http } from 'undici'
 import { z } from 'zod'
-import { serve } from './serving.ts'
+import { serve, servedFingerprint } from './serving.ts'
 
 const Widget = defineKind({
   apiVersion: 'example.com/v1',
@@ -268,8 +268,6 @@ describe('admission', { concurrency: true }, () => {
   })
 
   test('a caller that hangs up while sending or waiting leaves nothing in flight', async () => {
-    const inFlight = async (count: number) =>
-      (await operator.registry.metrics()).includes(`requests_in_flight{webhook="${stuck.path}"} ${count}\n`)
     async function* endless() {
       yield Buffer.from('{"request":')
       await new Promise(() => {})
@@ -345,6 +343,23 @@ test('one category webhook is called for two sibling groups of 100 CRDs, in ever
   await cluster.client.create(Outsider, { metadata: { name: 'x' } })
   assert.ok(!seenInCategory.has(Outsider.gvk))
 })
+
+test('stopping lets the requests in progress finish', async () => {
+  gate = Promise.withResolvers()
+  const answers = [false, true].map((h2) => post(stuck.path, review({ size: 1 }), h2))
+  await eventually(() => inFlight(2))
+  const stopped = operator.stop()
+  await eventually(() => assert.rejects(servedFingerprint(operator.port), { code: 'ECONNREFUSED' }))
+  gate.resolve()
+  for (const { text } of await Promise.all(answers)) assert.match(text, /"allowed":true/)
+  await stopped
+})
+
+async function inFlight(count: number): Promise<boolean> {
+  return (await operator.registry.metrics()).includes(
+    `requests_in_flight{webhook="${stuck.path}"} ${count}\n`,
+  )
+}
 
 function review(spec: object): string {
   const object = { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name: 'direct' }, spec }

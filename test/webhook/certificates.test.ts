@@ -44,7 +44,7 @@ function steadily(act: () => Promise<unknown>) {
     await running
     return { count, failures }
   }
-  return { stop, [Symbol.asyncDispose]: async () => void (await stop()) }
+  return { stop, [Symbol.asyncDispose]: () => stop().then(() => {}) }
 }
 
 before(async () => {
@@ -191,4 +191,27 @@ describe('certificates', { concurrency: true }, () => {
     await operator.stop()
     await assert.rejects(operator.ready)
   })
+})
+
+test('in a Pod, manage points the API server at the Service, and the certificate is for its name', async (t) => {
+  t.mock.property(process, 'env', {
+    ...process.env,
+    KUBERNETES_SERVICE_HOST: '127.0.0.1',
+    KUBERNETES_SERVICE_PORT: '1',
+  })
+  const webhooks = [stamp(kindNamed('Absent'))]
+  const webhookServer = { manage: true, port: 0, host: '127.0.0.1' }
+  await using operator = await serve(cluster.client, { name: 'in-pod', webhooks, webhookServer })
+  await operator.ready
+  const configuration = await cluster.client.get(MutatingWebhookConfiguration, 'in-pod.keelson.dev')
+  const { service, caBundle } = configuration!.webhooks![0]!.clientConfig
+  assert.deepEqual(service, {
+    name: 'in-pod-webhook',
+    namespace: 'default',
+    port: 443,
+    path: webhooks[0]!.path,
+  })
+  const tls = { servername: 'in-pod-webhook.default.svc', ca: Buffer.from(caBundle!, 'base64'), agent: false }
+  const [response] = await once(https({ host: '127.0.0.1', port: operator.port, ...tls }).end(), 'response')
+  assert.equal(response.resume().statusCode, 404)
 })

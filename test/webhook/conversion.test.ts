@@ -44,7 +44,10 @@ function boxes(kind: string, { migrate = false, size = z.number() } = {}) {
       {
         kind: V1,
         toHub: ({ spec, status }) => ({ spec: { size: spec.width }, status }),
-        fromHub: ({ spec, status }) => ({ spec: { ...spec, width: spec.size }, status }),
+        fromHub({ metadata, spec, status }) {
+          if (metadata.name.startsWith('cursed')) throw new Error('a bug in the converter')
+          return { spec: { ...spec, width: spec.size }, status }
+        },
       },
     ],
     { migrate },
@@ -110,6 +113,8 @@ before(async () => {
     metadata: { name: 'huge', namespace: 'kube-public' },
     spec: { size: 1, note: 'x'.repeat(300_000) },
   })
+
+  await client.create(V2, { metadata: { name: 'cursed', finalizers: ['example.com/x'] }, spec: { size: 1 } })
 
   const account = await leastPrivilege('boxes', [both])
   const limited = stack.use(await connect({ kubeconfig: await cluster.kubeconfigFor(account) }))
@@ -269,9 +274,25 @@ describe('conversion', { concurrency: true }, () => {
     )
   })
 
+  test('an object that a converter throws on is refused, and one that is stored can still be finalized', async () => {
+    const { client } = cluster
+    const create = () =>
+      client.create(V2, { metadata: { name: 'cursed-too' }, spec: { size: 1 } }, { dryRun: true })
+    await eventually(() => assert.rejects(create(), /cannot be converted to example.com\/v1: a bug/))
+    await assert.rejects(
+      client.get(V1, 'cursed'),
+      /Cannot convert Box default\/cursed to example.com\/v1: a bug/,
+    )
+    await client.delete(V2, 'cursed')
+    await client.patch(V2, 'cursed', { metadata: { finalizers: null } })
+    assert.equal(await client.get(V2, 'cursed'), undefined)
+  })
+
   test('a standby that watches v2 converts stored v1 with no deadlock, and keeps what only v2 has', async () => {
     const { client } = cluster
     await client.create(crates.V1, { metadata: { name: 'old' }, spec: { width: 1, legacy: 'kept' } })
+    const legacy = 'x'.repeat(300_000)
+    await client.create(crates.V1, { metadata: { name: 'huge' }, spec: { width: 1, legacy } })
     const crd = crdOf(crates.both)
     const flipped = crd.spec.versions.map((it) => ({ ...it, storage: !it.storage }))
     await cluster.install({ ...crd, spec: { ...crd.spec, versions: flipped } })
@@ -302,6 +323,9 @@ describe('conversion', { concurrency: true }, () => {
     await eventually(async () => assert.deepEqual((await watch.get('old'))?.spec, { size: 5, color: 'red' }))
     assert.deepEqual((await client.get(crates.V1, 'old'))?.spec, { width: 5, legacy: 'kept' })
     assert.equal(runs, 0)
+    const status = client.patch(crates.V2, 'huge', { status: { phase: 'Ready' } }, { subresource: 'status' })
+    await assert.rejects(status, /past the 256 KiB/)
+    assert.equal((await client.get(crates.V1, 'huge'))?.spec.legacy, legacy)
     await assert.rejects(
       client.patch(crates.V1, 'old', { spec: { width: 101 } }),
       /In example.com\/v2.*spec\.size/,

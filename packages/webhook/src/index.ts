@@ -21,6 +21,7 @@ export {
   CARRY_ANNOTATION,
   DEFAULT_CERT_DIR,
   DEFAULT_WEBHOOK_PORT,
+  dnsLabel,
   WEBHOOK_SERVICE_PORT,
   type WebhookNames,
   webhookNames,

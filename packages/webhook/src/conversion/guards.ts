@@ -3,7 +3,9 @@ import {
   declareKind,
   type Draft,
   type FieldIssue,
+  fieldsEqual,
   InvalidObjectError,
+  jsonEqual,
   type Kind,
   schemaOf,
   type Unstructured,
@@ -67,13 +69,30 @@ function checkIn(target: Version, converted: Fields, old: (() => Fields) | undef
     throw refusal(new InvalidObjectError(`In ${target.kind.apiVersion}, the object`, issues).message)
 }
 
-/** Gives the object as the hub has it. */
+/** An object that a converter throws on would fail every list in that version. */
+function convertOrRefuse(versions: Versions, object: Fields, apiVersion: string): Fields {
+  try {
+    return versions.convert(object, apiVersion)
+  } catch (error) {
+    throw refusal(
+      `It cannot be converted to ${apiVersion}: ${error instanceof Error ? error.message : String(error)}`,
+    )
+  }
+}
+
+/** For a create, gives the object as the hub has it. */
 function checkWrite(versions: Versions, written: Unstructured, stored: Unstructured | undefined): Fields {
   const [object, old] = [toExact(written), stored && toExact(stored)]
   const { hub } = versions
   const tooLarge = (version: unknown): Denied =>
     refusal(`What ${String(version)} cannot express of this object ${TOO_LARGE}`)
   if (old && hasOverflowed(old)) throw tooLarge(written.apiVersion)
+  // A change of labels or finalizers alone must go through, whatever the converters make of the object.
+  const isSame =
+    stored &&
+    jsonEqual(bodyOf(object), bodyOf(old!)) &&
+    fieldsEqual(written.metadata, stored.metadata, 'annotations')
+  if (isSame) return object
   const text = carryText(object)
   const inherited = carryOf(old)
   const changed = text !== undefined && text !== carryText(old)
@@ -83,7 +102,7 @@ function checkWrite(versions: Versions, written: Unstructured, stored: Unstructu
     const { apiVersion, version } = target.kind
     if (apiVersion === written.apiVersion) continue
     const before = old && ((): Fields => versions.convert(old, apiVersion))
-    const converted = versions.convert(object, apiVersion)
+    const converted = convertOrRefuse(versions, object, apiVersion)
     // A stored object that is too large already loses nothing by a write in the hub's version.
     const wasTooLarge = (): boolean =>
       written.apiVersion === hub.kind.apiVersion && !!before && hasOverflowed(before())
@@ -133,7 +152,10 @@ function keepCarry(versions: Versions, draft: Draft<Unstructured>, request: Admi
   else delete draft.metadata.annotations?.[CARRY_ANNOTATION]
 }
 
-const ANNOTATED = `[object, oldObject].exists(o, o != null && has(o.metadata.annotations) && '${CARRY_ANNOTATION}' in o.metadata.annotations)`
+const hasAnnotation = (object: string): string =>
+  `${object} != null && has(${object}.metadata.annotations) && '${CARRY_ANNOTATION}' in ${object}.metadata.annotations`
+const ANNOTATED = `[object, oldObject].exists(o, ${hasAnnotation('o')})`
+const OVERFLOWED = `${hasAnnotation('oldObject')} && oldObject.metadata.annotations['${CARRY_ANNOTATION}'].startsWith('{"tooLarge"')`
 
 /** `name` is the CRD's. A write in the hub's version that carries nothing works while the operator is down. */
 export function guardsOf(versions: Versions, name: string, plural: string): AdmissionWebhook[] {
@@ -147,7 +169,8 @@ export function guardsOf(versions: Versions, name: string, plural: string): Admi
       !request.oldObject && object.apiVersion !== hub.apiVersion && carryOf(object).has(hub.version)
     return asksServer && brought ? askServer(hub, inHub, request) : undefined
   }
-  const hubStatus = `has(request.subResource) && request.subResource != '' && request.kind.version == '${hub.version}'`
+  // A controller's status writes are spared the call, unless they would store a view that has lost something.
+  const concernsHub = `has(request.subResource) && request.subResource != '' ? ${OVERFLOWED} : ${ANNOTATED}`
   return [
     {
       ...mutating(subject, (draft, request) => keepCarry(versions, draft, request), {
@@ -159,7 +182,7 @@ export function guardsOf(versions: Versions, name: string, plural: string): Admi
       ...validating(subject, check, { name: `carry.${name}`, status: true }),
       exactly: {
         versions: all,
-        condition: `!(${hubStatus}) && (request.kind.version != '${hub.version}' || ${ANNOTATED})`,
+        condition: `request.kind.version != '${hub.version}' || (${concernsHub})`,
       },
     },
     {
