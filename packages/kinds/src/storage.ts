@@ -1,4 +1,6 @@
 import type * as models from '@kubernetes/client-node'
+// Without this, tsc's declarations name `Kind` by a workspace's private name, which users lack.
+import type {} from 'keelson/decoder'
 import { apiGroup } from './api-group.ts'
 import type { Stored } from './wire.ts'
 
