@@ -140,22 +140,7 @@ describe('on a real server', { concurrency: true }, () => {
       ...'on Off y N null Null ~ true 0644 0o14 0x1F 1e3 1_000 .5 +1 .inf 12:30 2027-01-02 = << - ? * --- a:b a#b'.split(
         ' ',
       ),
-      ...[
-        '',
-        ' a',
-        'a ',
-        'a: b',
-        'a #b',
-        'a\nb',
-        'a\n\n',
-        'a\n  b\n---\nc',
-        'a\r\nb',
-        'a\tb',
-        'a\n\tb',
-        'a\n \n',
-        'a\'"\\',
-        'é😀',
-      ],
+      ...'| a|a |a: b|a #b|a\nb|a\n\n|a\n  b\n---\nc|a\r\nb|a\tb|a\n\tb|a\n \n|a\'"\\|é😀'.split('|'),
       ...['\u0085', '\u2028', '\ufeff', '\u007f', '\u001b', '\u00a0'].map((it) => `a${it}b`),
     ]
     const shape = Object.fromEntries(

@@ -126,7 +126,9 @@ test('keelson dev', async (t) => {
 
   await t.test('leaves no process and no file behind on Ctrl-C', async () => {
     dev.child.kill('SIGINT')
-    assert.equal((await dev.ended).code, 0)
+    const { code, stdout } = await dev.ended
+    assert.equal(code, 0)
+    assert.match(stdout, /Stopped\n$/)
     assert.ok(!isAlive(pid) && !existsSync(kubeconfig))
     assert.deepEqual(readdirSync(TMPDIR), [])
     await assert.rejects(fetch(client.server), (error) => error.cause.code === 'ECONNREFUSED')
@@ -139,7 +141,7 @@ test("a log line's text cannot drive the terminal or pass for another line, and 
     time: 0,
     name: 'a',
     msg: 'x\u001b[2J\r\n00:00:00 INFO',
-    err: { stack: 'E\n at f' },
+    err: { stack: 'E\n at f\n at g (node:fs:1:1)' },
   })
   assert.equal(
     stripVTControlCharacters(readable(line)).slice(9),

@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { isKind, isRecord, KeelsonError, type Kind, UsageError } from 'keelson/decoder'
 import { defineOperator, type OperatorOptions } from 'keelson/operator'
+import { usersFrames } from './terminal.ts'
 
 export interface OperatorModule {
   readonly options: OperatorOptions
@@ -28,12 +29,10 @@ export function findModule(path: string): string {
   )
 }
 
-/** The error with only those frames of its stack that are in the user's code. */
 function explain(error: unknown): string {
   if (!(error instanceof Error)) return String(error)
   if (error.message.includes(NO_CLUSTER)) return `it calls start() or connect() when it is imported. ${SHAPE}`
-  const lines = (error.stack ?? error.message).split('\n')
-  return lines.filter((line) => !/^\s+at .*(node:|node_modules|operator-module\.)/.test(line)).join('\n')
+  return usersFrames(error.stack ?? error.message)
 }
 
 /**

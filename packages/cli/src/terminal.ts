@@ -15,6 +15,11 @@ export function reportError(error: unknown): void {
   console.error(`${label('red', 'error:')} ${text}`)
 }
 
+/** A stack without the frames of Node and of Keelson. */
+export function usersFrames(stack: string): string {
+  return stack.replaceAll(/\n +at .*(\bnode:|\/node_modules\/keelson\/).*/g, '')
+}
+
 /** Exits even if the user's module has left a timer or a socket open. */
 export async function exitWhenWritten(code: number): Promise<never> {
   for (const stream of [process.stdout, process.stderr])

@@ -1,5 +1,6 @@
 import { styleText } from 'node:util'
 import { isRecord } from 'keelson/decoder'
+import { usersFrames } from '../terminal.ts'
 
 const COLOURS = {
   trace: 'gray',
@@ -65,5 +66,7 @@ export function readable(line: string): string {
     plain(msg),
     ...Object.entries(fields).map(([field, value]) => styleText('gray', `${plain(field)}=${plain(value)}`)),
   ]
-  return parts.filter(Boolean).join(' ') + (stack ? styleText('gray', `\n    ${plain(stack)}`) : '')
+  return (
+    parts.filter(Boolean).join(' ') + (stack ? styleText('gray', `\n    ${usersFrames(plain(stack))}`) : '')
+  )
 }

@@ -47,10 +47,11 @@ class Session {
   }
 
   /** Resolves to the file that was saved. */
-  async untilSaved(attempt: Attempt): Promise<string> {
+  async untilSaved(attempt: Attempt, ended: AbortSignal): Promise<string> {
     const isRunning = await this.#start(attempt)
     const saved = await Promise.race([attempt.saved, isRunning ? attempt.exited : undefined])
     if (saved) return saved
+    ended.throwIfAborted()
     console.log(styleText('yellow', 'The operator is not running. Save a file to try again.'))
     return attempt.saved
   }
@@ -83,7 +84,7 @@ export async function runDev(path: string, { crds = [], ...name }: DevOptions): 
   try {
     while (!ended.signal.aborted) {
       await using attempt = new Attempt(file)
-      const saved = await abortable(session.untilSaved(attempt), ended.signal)
+      const saved = await abortable(session.untilSaved(attempt, ended.signal), ended.signal)
       console.log(styleText('bold', `\n${relative('.', saved)} changed: restarting`))
     }
   } catch (error) {
