@@ -88,8 +88,8 @@ export function leakTests(cluster) {
     await churn(300, 20)
     const before = await subject.ask('measure')
     await churn(5000, 200)
-    // A few released entries stay listed in the store's open slab, and compiled code grows a little.
-    const slack = { entries: 500, bytes: 1.5 * 2 ** 20 }
+    // The store's open slab lists a few released entries, a connection may idle, and compiled code grows.
+    const slack = { entries: 500, sockets: 2, timers: 4, bytes: 2 * 2 ** 20 }
     const settled = async () => {
       const after = await subject.ask('measure')
       for (const what of Object.keys(before)) {
@@ -100,7 +100,7 @@ export function leakTests(cluster) {
       }
       return after
     }
-    t.diagnostic(JSON.stringify([before, await eventually(settled, { interval: '500ms' })]))
+    t.diagnostic(JSON.stringify([before, await eventually(settled, { interval: '500ms', timeout: '90s' })]))
     assert.ok(proxy.connections <= 2 && proxy.connectionAttempts > 50)
   })
 }

@@ -50,7 +50,12 @@ export async function scene(t, cluster, { proxyOptions, connectOptions } = {}) {
         await start({ name: 'test', controllers, client, http: false, signal, ...shared, ...options }),
       ),
     /** Waits until the proxy carries exactly one established watch of the resource. */
-    watching: (resource) => eventually(() => proxy.open({ verb: 'watch', resource, status: 200 }) === 1),
+    watching: (resource) =>
+      eventually(async () => {
+        // A streaming list that the server is about to refuse looks like one too.
+        const syncing = /state="syncing"} 1/.test(await registry.metrics())
+        return !syncing && proxy.open({ verb: 'watch', resource, status: 200 }) === 1
+      }),
     /** How many times a resource was listed from the start, in pages or as a stream. */
     lists: (resource) =>
       proxy.count(
@@ -69,9 +74,12 @@ export function record(watch) {
 }
 
 /** A server with its watch cache, which informers list in pages, and one without, which streams its lists. */
-export async function bothServers(options) {
-  const [paged, streaming] = await times(2, (at) =>
-    startCluster({ controllerManager: false, watchCache: at === 0, ...options }),
+export async function bothServers({ apiServerFlags = [], ...options }) {
+  const [paged, streaming] = await Promise.all(
+    [true, false].map((watchCache) => {
+      const flags = [...apiServerFlags, `--feature-gates=WatchList=${!watchCache}`]
+      return startCluster({ ...options, controllerManager: false, watchCache, apiServerFlags: flags })
+    }),
   )
   after(() => Promise.all([paged.stop(), streaming.stop()]))
   return Object.entries({ 'with the watch cache': paged, 'without the watch cache': streaming })

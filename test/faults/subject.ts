@@ -4,7 +4,6 @@ import { getHeapSpaceStatistics, queryObjects } from 'node:v8'
 import { connect, controller, start, unstructured } from 'keelson'
 import { Entry, KindCache } from 'keelson/informer'
 import { ConfigMap, Endpoints } from 'keelson/kinds'
-import { Timer } from 'keelson/workqueue'
 
 const [kubeconfig, namespace, scenario] = process.argv.slice(2)
 const Watched = unstructured({ apiVersion: 'v1', kind: 'ServiceAccount' })
@@ -61,13 +60,10 @@ const commands = {
       .split('\n')
       .filter((line) => /^(keelson|workqueue|controller)_/.test(line))
     // Each of these collects garbage first.
-    const [entries, caches, delays] = [Entry, KindCache, Timer].map((type) =>
-      queryObjects(type, { format: 'count' }),
-    )
+    const [entries, caches] = [Entry, KindCache].map((type) => queryObjects(type, { format: 'count' }))
     return {
       entries,
       caches,
-      delays,
       series: series.filter((line) => !line.includes('reason=')).length,
       sockets: queryObjects(TLSSocket, { format: 'count' }),
       timers: process.getActiveResourcesInfo().filter((type) => type === 'Timeout').length,

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from 'node:http2'
 import { Agent, createServer } from 'node:https'
-import type { AddressInfo, Server } from 'node:net'
+import type { AddressInfo, Server, Socket } from 'node:net'
 import { buffer } from 'node:stream/consumers'
 import type { ControlPlane, ServiceAccountRef } from '../control-plane.ts'
 import { writeKubeconfig } from '../kubeconfig.ts'
@@ -37,6 +37,7 @@ export class FaultProxy implements AsyncDisposable {
   readonly #faults = new Faults()
   readonly #route: Route
   readonly #exchanges = new Set<Exchange>()
+  readonly #sockets = new Set<Socket>()
   readonly #errors: unknown[] = []
   #kubeconfig = ''
 
@@ -62,6 +63,9 @@ export class FaultProxy implements AsyncDisposable {
           settings: { maxConcurrentStreams },
         })
     this.#tls.on('request', (incoming, response) => void this.#serve(incoming, response))
+    this.#tls.on('connection', (socket) => {
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)))
+    })
   }
 
   static async start(cluster: Upstream, options: FaultProxyOptions): Promise<FaultProxy> {
@@ -206,6 +210,8 @@ export class FaultProxy implements AsyncDisposable {
     this.#relay.refuse(true)
     this.clear()
     this.#route.agent.destroy()
+    // An HTTP/2 session can outlive its peer, and closing would wait for it for ever.
+    for (const socket of this.#sockets) socket.destroy()
     await new Promise((resolve) => this.#tls.close(resolve))
     if (this.#errors.length > 0) throw this.#errors.splice(0)[0]
   }
