@@ -349,3 +349,10 @@ describe('applying children', { concurrency: 6 }, () => {
     )
   })
 })
+
+test('text that YAML would misread is applied as it is', async (t) => {
+  const r = await rig(t, cluster)
+  const data = { text: 'a\u007fb \u0085 c\u0099d \u2028 e \u2029 \ufefff\ufffe\uffff😀' }
+  assert.deepEqual((await once(r, (ctx) => ctx.apply(ConfigMap, child({ data })))).value.data, data)
+  assert.deepEqual((await r.client.apply(ConfigMap, { metadata: { name: 'direct' }, data })).data, data)
+})
