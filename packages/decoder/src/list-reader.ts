@@ -1,6 +1,6 @@
-import { Backlog } from './backlog.ts'
 import { parseJson } from './json.ts'
 import {
+  checkObjectSize,
   CLOSE_BRACE,
   CLOSE_BRACKET,
   INCOMPLETE,
@@ -30,7 +30,9 @@ export interface ListMeta {
 
 /** Hands out the items of a list response as its chunks arrive, wherever those are split. */
 export class ListReader {
-  readonly #backlog = new Backlog()
+  /** Used again for each batch: a new one each time would leave the whole list behind as garbage. */
+  #buffer = Buffer.alloc(0)
+  #size = 0
   readonly #onItem: (item: WireObject) => void
   readonly #batchBytes: number
   #place: 'before' | 'members' | 'items' | 'after' = 'before'
@@ -43,8 +45,10 @@ export class ListReader {
   }
 
   push(chunk: Buffer): void {
-    this.#backlog.push(chunk)
-    if (this.#backlog.size >= this.#readAt) this.#read()
+    const needed = this.#size + chunk.length
+    if (needed > this.#buffer.length) this.#buffer = Buffer.concat([this.#buffer], needed + (needed >> 1))
+    this.#size += chunk.copy(this.#buffer, this.#size)
+    if (this.#size >= this.#readAt) this.#read()
   }
 
   /** The list's own metadata, which custom resources send after the items. Throws if the list was cut. */
@@ -55,13 +59,13 @@ export class ListReader {
   }
 
   #read(): void {
-    const bytes = this.#backlog.take()
+    const bytes = this.#buffer.subarray(0, this.#size)
     let at = 0
     for (let next; this.#place !== 'after' && (next = this.#step(bytes, at)) !== INCOMPLETE;) at = next
-    this.#backlog.push(bytes.subarray(at))
-    this.#backlog.checkLimit()
+    this.#size = bytes.copy(this.#buffer, 0, at)
+    checkObjectSize(this.#size)
     // Doubling keeps the rescans of a large item linear in its size.
-    this.#readAt = Math.min(Math.max(this.#batchBytes, this.#backlog.size * 2), MAX_OBJECT_BYTES + 1)
+    this.#readAt = Math.min(Math.max(this.#batchBytes, this.#size * 2), MAX_OBJECT_BYTES + 1)
   }
 
   #step(bytes: Buffer, from: number): number {

@@ -26,6 +26,10 @@ export function malformed(expected: string): WireError {
   return new WireError(`The server sent malformed JSON: expected ${expected}`)
 }
 
+export function checkObjectSize(bytes: number): void {
+  if (bytes > MAX_OBJECT_BYTES) throw new WireError(`The server sent an object of over ${MAX_OBJECT_BYTES / 2 ** 20} MiB`)
+}
+
 export function skipSpace(bytes: Uint8Array, at: number, end: number): number {
   while (at < end && bytes[at]! <= SPACE) at++
   return at

@@ -1,5 +1,5 @@
-import { Backlog } from './backlog.ts'
 import {
+  checkObjectSize,
   CLOSE_BRACE,
   INCOMPLETE,
   isAt,
@@ -26,7 +26,9 @@ export type WireEventType = (typeof EVENT_TYPES)[number]
 
 /** Hands out the events of a watch response, one per line, wherever its chunks are split. */
 export class WatchReader {
-  readonly #backlog = new Backlog()
+  /** The pieces of a line that has not ended yet. */
+  #pieces: Buffer[] = []
+  #size = 0
   readonly #onEvent: (type: WireEventType, object: WireObject) => void
 
   constructor(onEvent: (type: WireEventType, object: WireObject) => void) {
@@ -36,17 +38,21 @@ export class WatchReader {
   push(chunk: Buffer): void {
     let start = 0
     for (let end; start < chunk.length && (end = chunk.indexOf(NEWLINE, start)) !== -1; start = end + 1) {
-      if (this.#backlog.size === 0) this.#line(chunk, start, end)
+      if (this.#size === 0) this.#line(chunk, start, end)
       else {
-        this.#backlog.push(chunk.subarray(start, end))
-        this.#backlog.checkLimit()
-        const line = this.#backlog.take()
+        this.#hold(chunk.subarray(start, end))
+        const line = Buffer.concat(this.#pieces, this.#size)
+        this.#pieces = []
+        this.#size = 0
         this.#line(line, 0, line.length)
       }
     }
-    if (start === chunk.length) return
-    this.#backlog.push(chunk.subarray(start))
-    this.#backlog.checkLimit()
+    if (start < chunk.length) this.#hold(chunk.subarray(start))
+  }
+
+  #hold(piece: Buffer): void {
+    this.#pieces.push(piece)
+    checkObjectSize((this.#size += piece.length))
   }
 
   #line(bytes: Buffer, start: number, end: number): void {
