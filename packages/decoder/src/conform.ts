@@ -13,17 +13,21 @@ type Fields = Record<string, unknown>
 type Issues = readonly StandardSchemaV1.Issue[]
 
 /** Lays a schema's output over the stored value, so that defaults appear and unknown fields stay. */
-function overlay(holder: Fields, field: string, output: unknown): void {
-  const stored = holder[field]
-  if (stored === output || output === undefined) return
-  const sameShape =
-    Object.hasOwn(holder, field) &&
-    (Array.isArray(output)
-      ? Array.isArray(stored) && stored.length === output.length
-      : isRecord(output) && isRecord(stored))
-  // A default is copied, since the view is frozen and the schema's own value must not be.
-  if (!sameShape) setField(holder, field, cloneJson(output))
-  else for (const inner in output as Fields) overlay(stored as Fields, inner, (output as Fields)[inner])
+function overlay(holder: object, field: string | number, stored: unknown, output: unknown): void {
+  if (Array.isArray(output) && Array.isArray(stored) && stored.length === output.length) {
+    for (let at = 0; at < output.length; at++) {
+      if (stored[at] !== output[at]) overlay(stored, at, stored[at], output[at])
+    }
+  } else if (isRecord(output) && isRecord(stored) && stored !== Object.prototype) {
+    for (const inner in output) {
+      const was = stored[inner]
+      const value = output[inner]
+      if (was !== value) overlay(stored, inner, was, value)
+    }
+  } else if (output !== undefined) {
+    // A default is copied, since the view is frozen and the schema's own value must not be.
+    setField(holder, String(field), cloneJson(output))
+  }
 }
 
 function validate(schema: StandardSchemaV1, value: unknown): StandardSchemaV1.Result<unknown> {
@@ -40,7 +44,7 @@ function conformSpec(schema: StandardSchemaV1, object: Fields): Issues {
   // A spec whose fields are all optional may be left out.
   if (result.issues && object['spec'] === undefined) result = validate(schema, {})
   if (result.issues) return result.issues
-  overlay(object, 'spec', result.value)
+  overlay(object, 'spec', object['spec'], result.value)
   return []
 }
 
@@ -57,7 +61,7 @@ function conformStatus(schema: StandardSchemaV1, object: Fields): Issues {
       ({ path }) => path?.[0] === undefined || Object.hasOwn(status, keyOf(path[0])),
     )
   }
-  overlay(object, 'status', result.value)
+  overlay(object, 'status', object['status'], result.value)
   return []
 }
 

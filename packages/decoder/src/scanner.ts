@@ -27,7 +27,8 @@ export function malformed(expected: string): WireError {
 }
 
 export function checkObjectSize(bytes: number): void {
-  if (bytes > MAX_OBJECT_BYTES) throw new WireError(`The server sent an object of over ${MAX_OBJECT_BYTES / 2 ** 20} MiB`)
+  if (bytes > MAX_OBJECT_BYTES)
+    throw new WireError(`The server sent an object of over ${MAX_OBJECT_BYTES / 2 ** 20} MiB`)
 }
 
 export function skipSpace(bytes: Uint8Array, at: number, end: number): number {

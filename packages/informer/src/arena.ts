@@ -1,10 +1,13 @@
 import type { WireObject } from 'keelson/decoder'
+import { LARGEST_PACKED, Packer } from './delta.ts'
 import { Entry, keyOf, MANAGER_PREFIX } from './entry.ts'
 
 const SMALLEST_SLAB = 2048
 const LARGEST_SLAB = 512 * 1024
 /** A full slab with less than this share in use is emptied into the open one. */
 const COMPACT_BELOW = 0.6
+/** A smaller store is kept as plain JSON: packing has a fixed cost of 200 kB. */
+const PACK_ABOVE = 2 ** 20
 const OUR_MANAGER = Buffer.from(`"manager":"${MANAGER_PREFIX}`)
 const PARTIAL_START = Buffer.from('{"metadata":')
 const COMMA = 0x2c
@@ -22,38 +25,63 @@ export class Slab {
   }
 }
 
-const sizeOf = (entry: Entry): number => entry.length + entry.managedLength
+/** Writes an object, or only its metadata, with `managed` in place of its managed fields, after it. */
+function assemble(
+  wire: WireObject,
+  partial: boolean,
+  managed: readonly Buffer[],
+  target: Buffer,
+  at: number,
+): void {
+  const end = partial ? wire.metadataEnd : wire.end
+  const cuts = wire.cutStart < wire.cutEnd
+  if (partial) at += PARTIAL_START.copy(target, at)
+  at += wire.bytes.copy(target, at, partial ? wire.metadataStart : wire.start, cuts ? wire.cutStart : end)
+  if (cuts) at += wire.bytes.copy(target, at, wire.cutEnd, end)
+  if (partial) target[at++] = CLOSE_BRACE
+  for (const bytes of managed) {
+    if (bytes !== managed[0]) target[at++] = COMMA
+    at += bytes.copy(target, at)
+  }
+}
 
 /** Packs the entries of one store into slabs, and keeps those dense as entries are released. */
 export class Arena {
   #open: Slab | undefined
-  /** The bytes of the live entries. */
+  #packer: Packer | undefined
+  /** The bytes of the live entries as they are stored, with the bases of their deltas. */
   liveBytes = 0
+  /** The bytes of their JSON. */
+  jsonBytes = 0
   /** The bytes of the slabs that hold them. */
   reservedBytes = 0
 
-  /** Copies an object, or only its metadata, less the managed fields of other programs. */
-  add(wire: WireObject, partial: boolean): Entry {
+  /**
+   * Copies an object, or only its metadata, less the managed fields of other programs. `earlier` may hold
+   * its last version, which tells what it is most like.
+   */
+  add(wire: WireObject, partial: boolean, earlier?: ReadonlyMap<string, Entry>): Entry {
     const entry = new Entry(keyOf(wire.namespace, wire.name), wire.uid, wire.resourceVersion, partial)
-    const [start, end] = partial ? [wire.metadataStart, wire.metadataEnd] : [wire.start, wire.end]
-    const lead = partial ? PARTIAL_START.length : 0
+    const start = partial ? wire.metadataStart - PARTIAL_START.length : wire.start
     const cut = wire.cutEnd - wire.cutStart
     const managed = wire.managedEntries(OUR_MANAGER)
-    entry.length = end - start - cut + (partial ? lead + 1 : 0)
-    entry.metadataStart = wire.metadataStart - start + lead
-    entry.metadataEnd = wire.metadataEnd - start + lead - cut
+    entry.length = (partial ? wire.metadataEnd + 1 : wire.end) - start - cut
+    entry.metadataStart = wire.metadataStart - start
+    entry.metadataEnd = wire.metadataEnd - start - cut
     for (const bytes of managed) entry.managedLength += bytes.length + (entry.managedLength > 0 ? 1 : 0)
+    const size = (entry.storedLength = entry.length + entry.managedLength)
 
-    this.#place(entry)
-    const target = entry.slab.bytes
-    let at = entry.offset
-    if (partial) at += PARTIAL_START.copy(target, at)
-    at += wire.bytes.copy(target, at, start, cut > 0 ? wire.cutStart : end)
-    if (cut > 0) at += wire.bytes.copy(target, at, wire.cutEnd, end)
-    if (partial) target[at++] = CLOSE_BRACE
-    for (const bytes of managed) {
-      if (bytes !== managed[0]) target[at++] = COMMA
-      at += bytes.copy(target, at)
+    if (this.jsonBytes > PACK_ABOVE) this.#packer ??= new Packer()
+    const packer = size <= LARGEST_PACKED ? this.#packer : undefined
+    if (packer) assemble(wire, partial, managed, packer.input, 0)
+    if (packer?.pack(size, earlier?.get(entry.key)?.base)) {
+      entry.base = packer.base
+      entry.storedLength = packer.length
+      this.#place(entry)
+      packer.output.copy(entry.slab.bytes, entry.offset, 0, packer.length)
+    } else {
+      this.#place(entry)
+      assemble(wire, partial, managed, entry.slab.bytes, entry.offset)
     }
     return entry
   }
@@ -63,7 +91,7 @@ export class Arena {
     if (entry.live) return
     const { slab, offset } = entry
     this.#place(entry)
-    slab.bytes.copy(entry.slab.bytes, entry.offset, offset, offset + sizeOf(entry))
+    slab.bytes.copy(entry.slab.bytes, entry.offset, offset, offset + entry.storedLength)
   }
 
   release(entry: Entry): void {
@@ -74,8 +102,10 @@ export class Arena {
 
   #uncount(entry: Entry): void {
     entry.live = false
-    entry.slab.liveBytes -= sizeOf(entry)
-    this.liveBytes -= sizeOf(entry)
+    entry.slab.liveBytes -= entry.storedLength
+    this.liveBytes -= entry.storedLength
+    this.jsonBytes -= entry.length
+    if (entry.base && --entry.base.users === 0) this.liveBytes -= entry.base.size
   }
 
   #compact(slab: Slab): void {
@@ -89,7 +119,7 @@ export class Arena {
   }
 
   #place(entry: Entry): void {
-    const size = sizeOf(entry)
+    const size = entry.storedLength
     const slab = this.#slabFor(size)
     entry.slab = slab
     entry.offset = slab.used
@@ -98,6 +128,8 @@ export class Arena {
     slab.used += size
     slab.liveBytes += size
     this.liveBytes += size
+    this.jsonBytes += entry.length
+    if (entry.base && entry.base.users++ === 0) this.liveBytes += entry.base.size
   }
 
   #slabFor(size: number): Slab {
@@ -121,13 +153,4 @@ export class Arena {
 /** An entry that belongs to no store. */
 export function detachedEntry(wire: WireObject): Entry {
   return new Arena().add(wire, false)
-}
-
-/** A list item of a built-in kind lacks the `kind` and `apiVersion` that an event has before its metadata. */
-export function sameContent(a: Entry, b: Entry): boolean {
-  const bytesOf = (entry: Entry): Buffer => {
-    const start = a.metadataStart === b.metadataStart ? 0 : entry.metadataStart
-    return entry.slab.bytes.subarray(entry.offset + start, entry.offset + sizeOf(entry))
-  }
-  return a.partial === b.partial && bytesOf(a).equals(bytesOf(b))
 }

@@ -1,5 +1,6 @@
 import { type ObjectMeta, parseJson } from 'keelson/decoder'
 import type { Slab } from './arena.ts'
+import type { Base } from './delta.ts'
 
 /** The field managers whose `managedFields` entries a store keeps. */
 export const MANAGER_PREFIX = 'keelson/'
@@ -14,7 +15,8 @@ export interface ManagedFields {
 
 /** `namespace/name`; the namespace of a cluster-scoped object is empty. */
 export function keyOf(namespace: string | undefined, name: string): string {
-  return `${namespace ?? ''}/${name}`
+  // A join makes one flat string; a template would keep a tree of them for each cached object.
+  return [namespace, name].join('/')
 }
 
 export function namespaceOf(key: string): string {
@@ -34,9 +36,12 @@ export class Entry {
   /** How often it has been decoded, which tells a view cache whether it is worth keeping. */
   reads = 0
 
-  // The arena's fields. From `offset` lie `length` bytes of JSON and then the kept managed fields.
+  // The arena's fields. What is stored, as it is or as a delta, is `length` bytes of JSON and then the
+  // kept managed fields.
   slab!: Slab
   offset = 0
+  storedLength = 0
+  base: Base | undefined
   length = 0
   managedLength = 0
   metadataStart = 0
@@ -75,7 +80,18 @@ export class Entry {
     return JSON.parse(`[${this.#text(this.length, this.length + this.managedLength)}]`) as ManagedFields[]
   }
 
+  /** A list item of a built-in kind lacks the `kind` and `apiVersion` that an event has before its metadata. */
+  hasContentOf(other: Entry): boolean {
+    const content = (entry: Entry): string =>
+      entry.#text(
+        this.metadataStart === other.metadataStart ? 0 : entry.metadataStart,
+        entry.length + entry.managedLength,
+      )
+    return this.partial === other.partial && content(this) === content(other)
+  }
+
   #text(start: number, end: number): string {
+    if (this.base) return this.base.unpack(this.slab.bytes, this.offset, end).toString('utf8', start, end)
     return this.slab.bytes.toString('utf8', this.offset + start, this.offset + end)
   }
 }

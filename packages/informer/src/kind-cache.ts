@@ -82,7 +82,7 @@ export class KindCache implements Disposable {
     }
     const owner = {
       kind,
-      bytes: () => this.bytes,
+      bytes: () => this.informers.sum(({ store }) => store.arena.jsonBytes),
       invalid: (error: InvalidObjectError) => observer.invalid(error),
     }
     this.informers = new InformerSet(host)

@@ -1,5 +1,5 @@
 import { isNewer, type WireObject } from 'keelson/decoder'
-import { Arena, sameContent } from './arena.ts'
+import { Arena } from './arena.ts'
 import { type Entry, keyOf } from './entry.ts'
 import { Indexes } from './indexes.ts'
 
@@ -71,7 +71,7 @@ export class Store {
 
   /** Takes an ADDED or MODIFIED event. */
   put(wire: WireObject, partial: boolean): Change[] {
-    const added = this.arena.add(wire, partial)
+    const added = this.arena.add(wire, partial, this.#entries)
     const { key } = added
     const old = this.#confirmedAt(key)
     const next = this.#reuse(added)
@@ -82,7 +82,7 @@ export class Store {
 
   /** Takes a DELETED event. */
   remove(wire: WireObject, partial: boolean): Change[] {
-    const last = this.arena.add(wire, partial)
+    const last = this.arena.add(wire, partial, this.#entries)
     const { key } = last
     const old = this.#confirmedAt(key)
     this.arena.release(last)
@@ -106,7 +106,11 @@ export class Store {
     const known = this.#pins.get(key)?.written?.version
     if (!isNewer(version, this.version || '1') || (known && !isNewer(version, known))) return
     const pin = this.#pin(key)
-    pin.written = { entry: selected ? this.arena.add(wire, partial) : undefined, version, turn: this.#turn }
+    pin.written = {
+      entry: selected ? this.arena.add(wire, partial, this.#entries) : undefined,
+      version,
+      turn: this.#turn,
+    }
     this.#confirm(key, pin.confirmed)
   }
 
@@ -123,7 +127,7 @@ export class Store {
     let staged: Map<string, Entry> | undefined = new Map()
     return {
       add: (wire, partial) => {
-        const entry = this.#reuse(this.arena.add(wire, partial))
+        const entry = this.#reuse(this.arena.add(wire, partial, this.#entries))
         const twin = staged?.get(entry.key)
         if (twin && twin !== entry) this.#releaseUnlessShown(twin)
         staged?.set(entry.key, entry)
@@ -204,7 +208,7 @@ export class Store {
     const { key, resourceVersion } = entry
     const confirmed = this.#pins.get(key)?.confirmed
     const known = confirmed?.resourceVersion === resourceVersion ? confirmed : this.#entries.get(key)
-    if (known?.resourceVersion !== resourceVersion || !sameContent(known, entry)) return entry
+    if (known?.resourceVersion !== resourceVersion || !known.hasContentOf(entry)) return entry
     this.arena.release(entry)
     return known
   }

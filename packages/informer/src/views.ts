@@ -47,7 +47,7 @@ export class Recent {
 
 export interface ViewsHost {
   readonly kind: Kind
-  /** The size of all the kind's entries. */
+  /** The size of all the kind's entries, as JSON. */
   bytes(): number
   invalid(error: InvalidObjectError): void
 }

@@ -14,6 +14,7 @@ import { reportProcess } from './process-series.ts'
 import { type Replicas, startReplicas } from './replicas.ts'
 import { stopOnSignals } from './signals.ts'
 import { type ServedWebhooks, startWebhooks } from './webhooks.ts'
+import { keepYoungGenerationSmall } from './young-generation.ts'
 
 /** Starts an operator. Resolves once it is running, without waiting for its caches or for leadership. */
 export function start(options: OperatorOptions): Promise<Operator> {
@@ -78,6 +79,7 @@ export class Operator implements AsyncDisposable {
     defineOperator(options).signal?.throwIfAborted()
     const log = loggerFor(options.name, options.logger)
     const resources = new AsyncDisposableStack()
+    keepYoungGenerationSmall()
     const client =
       options.client ?? resources.use(await connect({ onWarning: (warning) => log.warn(warning) }))
     const operator = new Operator(options, client, log, resources)

@@ -36,10 +36,10 @@ interface Item extends Linked<Item> {
   priority: number
   /** Due to run. A due item is in the ready set unless it is active, and has no delay. */
   due: boolean
-  dueSince: number
   /** Taken and not yet done. */
   active: boolean
-  activeSince: number
+  /** When it was taken if it is active, else when it became ready. */
+  since: number
   activePriority: number
   delay: { readonly timer: Timer; readonly until: number } | undefined
 }
@@ -92,7 +92,7 @@ export class WorkQueue implements Disposable {
     const priority = options?.priority ?? Priority.live
     const after = options?.after ?? 0
     const item = this.#items.get(key) ?? this.#track(key)
-    if (priority > item.priority) {
+    if (priority > item.priority || !(item.due || item.delay)) {
       item.priority = priority
       if (item.lane) {
         this.#ready.remove(item)
@@ -126,9 +126,9 @@ export class WorkQueue implements Disposable {
     item.due = false
     item.active = true
     item.activePriority = item.priority
-    item.priority = -Infinity
-    item.activeSince = this.#now()
-    this.#options.observer?.started(item.activeSince - item.dueSince)
+    const now = this.#now()
+    this.#options.observer?.started(now - item.since)
+    item.since = now
     return item.key
   }
 
@@ -146,7 +146,9 @@ export class WorkQueue implements Disposable {
     const item = this.#items.get(key)
     if (!item?.active) return
     item.active = false
-    this.#options.observer?.finished(this.#now() - item.activeSince)
+    const now = this.#now()
+    this.#options.observer?.finished(now - item.since)
+    item.since = now
     if (item.due) this.#enqueue(item)
     else if (!item.delay) this.#items.delete(key)
   }
@@ -167,11 +169,10 @@ export class WorkQueue implements Disposable {
   #track(key: string): Item {
     const item: Item = {
       key,
-      priority: -Infinity,
+      priority: 0,
       due: false,
-      dueSince: 0,
       active: false,
-      activeSince: 0,
+      since: 0,
       activePriority: 0,
       delay: undefined,
       lane: undefined,
@@ -197,9 +198,10 @@ export class WorkQueue implements Disposable {
   #makeDue(item: Item): void {
     this.#cancelDelay(item)
     item.due = true
-    item.dueSince = this.#now()
     this.#options.observer?.added()
-    if (!item.active) this.#enqueue(item)
+    if (item.active) return
+    item.since = this.#now()
+    this.#enqueue(item)
   }
 
   #enqueue(item: Item): void {
