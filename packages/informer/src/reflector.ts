@@ -6,7 +6,7 @@ import {
   TooManyRequestsError,
   UnknownKindError,
 } from 'keelson/client'
-import { isNewer, WireError } from 'keelson/decoder'
+import { isNewer, KeelsonError, WireError } from 'keelson/decoder'
 import { jitter, sleep } from 'keelson/workqueue'
 import { pagedList, resumeWatch, type Sink, streamList, type StreamingSupport } from './list-watch.ts'
 import type { Source } from './source.ts'
@@ -140,9 +140,11 @@ export class Reflector {
     } else {
       // A server that was out of reach may have been restored meanwhile, and have passed our version.
       const wasDown = this.#next === 'verify' && !opened && !(error instanceof TooManyRequestsError)
-      this.#next = this.#next === 'list' || wasDown || error instanceof WireError ? 'list' : 'verify'
+      // Unlike a broken connection, these may have left an event half taken, and would come again.
+      const unreadable = error instanceof WireError || !(error instanceof KeelsonError)
+      this.#next = this.#next === 'list' || wasDown || unreadable ? 'list' : 'verify'
       this.#host.restarted('broken')
-      if (!opened || error instanceof WireError) this.#host.failed(error, false)
+      if (!opened || unreadable) this.#host.failed(error, false)
       if (!opened) return LONGEST_DELAY.down
     }
     return LONGEST_DELAY.opened

@@ -266,6 +266,19 @@ describe('the watch manager', { concurrency: 6 }, () => {
     await assert.rejects(watch.get('a'), /has been closed/)
   })
 
+  test('an unforeseen error while an event is taken is logged, and the watch lists again', async (t) => {
+    const { admin, watches, watching, lists, complaints } = await scene(t, cluster)
+    const manager = watches()
+    const watch = manager.acquire(Widget)
+    await watching('widgets')
+    const before = lists('widgets')
+    manager.shared(Widget).listen({ changed: () => assert.fail('unforeseen') })
+    await admin.create(Widget, named('a'))
+    await eventually(() => lists('widgets') > before && watch.state.phase === 'synced')
+    assert.match(complaints().join(), /unforeseen/)
+    assert.ok(await watch.get('a'))
+  })
+
   test('a bad option or argument is refused, naming it', async (t) => {
     const { client, watches } = await scene(t, cluster)
     const refusal = (pattern) => (error) => error instanceof UsageError && pattern.test(error.message)
