@@ -272,6 +272,18 @@ describe('leader election', { concurrency: true }, () => {
     })
   }
 
+  test('a sharded controller that is added at run time names the rules that it lacks', async (t) => {
+    const { operator, namespace, proxied } = await stage(t, cluster)
+    await grant(namespace, 'robot', leaseRules({ name: 'widgets' }).rules)
+    const proxy = await proxied()
+    const access = { kubeconfig: await proxy.kubeconfigFor({ name: 'robot', namespace }) }
+    const replica = await operator([], STEADY, { proxy, access })
+    const added = idle({ runOn: 'shards' })
+    replica.operator.add(added)
+    const rules = JSON.stringify(leaseRules({ name: 'widgets', controllers: [added] }).rules)
+    await eventually(() => errorsIn(replica.logs).some((it) => it.includes(rules)))
+  })
+
   test('the Lease is kept when the token is rotated and the old one revoked', async (t) => {
     const { operator, namespace, proxied } = await stage(t, cluster)
     const folder = join(cluster.directory, namespace)

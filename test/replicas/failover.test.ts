@@ -2,14 +2,11 @@ import assert from 'node:assert/strict'
 import { after, describe, test } from 'node:test'
 import { ConfigMap } from 'keelson/kinds'
 import { eventually, startCluster } from 'keelson/testing'
-import { BRIEF, clock, LEASES, PATIENT, stage } from './stage.ts'
+import { BRIEF, clock, isFullList, LEASES, PATIENT, stage } from './stage.ts'
 import { Widget } from './widget.ts'
 
 const cluster = await startCluster({ crds: [Widget], controllerManager: false })
 after(() => cluster.stop())
-
-const isFullList = ({ verb, query, resource }) =>
-  resource !== 'leases' && ((verb === 'list' && query.limit !== '1') || 'sendInitialEvents' in query)
 
 /** A leader that has reconciled the widget `a`, and a standby with warm caches. */
 async function pair(t, timings) {

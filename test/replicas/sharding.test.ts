@@ -2,9 +2,9 @@ import assert from 'node:assert/strict'
 import { after, describe, test } from 'node:test'
 import { controller, LeaseLostError, task } from 'keelson'
 import { microTime } from 'keelson/decoder'
-import { ConfigMap, Lease } from 'keelson/kinds'
+import { ConfigMap, Lease, ServiceAccount } from 'keelson/kinds'
 import { eventually, startCluster } from 'keelson/testing'
-import { BRIEF, clock, LEASES, PATIENT, stage, STEADY } from './stage.ts'
+import { BRIEF, clock, isFullList, LEASES, PATIENT, stage, STEADY } from './stage.ts'
 import { Widget } from './widget.ts'
 
 const cluster = await startCluster({ crds: [Widget], controllerManager: false })
@@ -220,7 +220,7 @@ describe('sharding', { concurrency: true }, () => {
         for (const it of await ctx.list(Widget)) lengths.push(it.spec.padding.length)
         for (const it of names(120)) lengths.push((await ctx.get(ConfigMap, it)).data.padding.length)
       },
-      { owns: [ConfigMap] },
+      { owns: [ConfigMap], reads: [ServiceAccount] },
     )
     const bytes = (replica) => replica.metric('keelson_cache_bytes')
     const a = await operator([widgets], STEADY)
@@ -237,8 +237,11 @@ describe('sharding', { concurrency: true }, () => {
     await eventually(() => lengths.length >= 240)
     assert.deepEqual([...new Set(lengths)], [10_000])
 
+    const isUnsharded = (request) => request.resource === 'serviceaccounts' && isFullList(request)
+    const lists = c.proxy.count(isUnsharded)
     await Promise.all([a.operator.stop(), b.operator.stop()])
     await eventually(async () => (await bytes(c)) > 0.95 * alone)
+    assert.equal(c.proxy.count(isUnsharded), lists)
     assert.deepEqual(await client.list(ConfigMap, { namespace }), children)
     assert.equal(c.proxy.count({ resource: 'configmaps', method: ['POST', 'PATCH', 'DELETE'] }), 0)
   })

@@ -9,6 +9,8 @@ import { eventually, faultProxy } from 'keelson/testing'
 import { pino } from 'pino'
 import { Widget } from './widget.ts'
 
+export const isFullList = ({ verb, query, resource }) =>
+  resource !== 'leases' && ((verb === 'list' && query.limit !== '1') || 'sendInitialEvents' in query)
 export const LEASES = { resource: 'leases' }
 /** No Lease expires or is polled within a test, so whatever happens sooner comes from a watch. */
 export const PATIENT = { leaseDuration: '10m', renewDeadline: '8m', retryPeriod: '4m' }

@@ -1,6 +1,6 @@
 import type { WatchManager } from 'keelson/watch-manager'
 import { Timer } from 'keelson/workqueue'
-import { containing, type Slots } from './slots.ts'
+import { ALL_SLOTS, containing, type Slots } from './slots.ts'
 
 /** About what a list takes per object. */
 const MILLISECONDS_PER_OBJECT = 0.1
@@ -14,6 +14,8 @@ export class BodyShare {
   #isInUse = false
   /** Some cache has been filled by answers that have changed since. */
   #isMixed = false
+  /** Since the last list, some cache may have kept every body although it has objects of other slots. */
+  #keptAll = false
 
   /** The caches should be listed again, for them to hold what is wanted. */
   get isStale(): boolean {
@@ -31,17 +33,20 @@ export class BodyShare {
     const keptNothing = this.#wanted === undefined && this.#isInUse
     this.#wanted = slots
     if (underWay || !this.#isInUse) {
-      this.settle()
+      this.#keptAll = this.settle() && this.#isInUse
       this.#isMixed = this.#isInUse
     }
     return keptNothing ? 'now' : 'later'
   }
 
-  /** The caller lists the caches again. */
-  settle(): void {
+  /** The caller lists the caches again. Tells whether that includes those that have dropped no body. */
+  settle(): boolean {
+    const keptAll = this.#keptAll || this.#kept === ALL_SLOTS
+    this.#keptAll = false
     this.#kept = this.#wanted
     this.#keeps = containing(this.#wanted ?? 0n)
     this.#isMixed = false
+    return keptAll
   }
 }
 
@@ -80,7 +85,6 @@ export class Refilter implements Disposable {
   #run(): void {
     const stale = this.#shares().filter(({ isStale }) => isStale)
     if (stale.length === 0) return
-    for (const share of stale) share.settle()
-    this.#watches.refilterBodies()
+    this.#watches.refilterBodies({ wholeToo: stale.map((share) => share.settle()).includes(true) })
   }
 }

@@ -101,9 +101,15 @@ export class WatchManager implements Disposable {
     for (const { cache } of this.open) for (const informer of cache.informers.all) informer.catchUp()
   }
 
-  /** After the holders' `needsBody` answers have changed: lists the kinds they apply to again. */
-  refilterBodies(): void {
-    for (const { cache } of this.open) if (cache.filtersBodies) void cache.relist()
+  /** After `needsBody` answers have changed: lists again the kinds that have dropped bodies, or with `wholeToo` all. */
+  refilterBodies({ wholeToo }: { wholeToo: boolean }): void {
+    for (const { cache } of this.open) {
+      if (!cache.filtersBodies) continue
+      for (const informer of cache.informers.all) {
+        const entries = informer.store.entries.values()
+        if (wholeToo || !informer.hasListed || entries.some(({ partial }) => partial)) void informer.relist()
+      }
+    }
   }
 
   /** Closes every watch, held or not. The client stays open. */
