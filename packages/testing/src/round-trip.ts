@@ -16,7 +16,10 @@ export interface RoundTripOptions {
   readonly runs?: number
   /** Default: 1, so that a check gives the same result every time. */
   readonly seed?: number
-  /** The paths that may survive only in the annotation. If this is given, any other fails the check. */
+  /**
+   * The paths that may survive only in the annotation. If this is given, any other fails the check.
+   * Default: those that the converters leave out or set to a constant, but none whose value they alter.
+   */
   readonly carried?: readonly string[]
 }
 
@@ -43,16 +46,25 @@ const METADATA = { name: 'example', labels: { a: 'b' }, annotations: { c: 'd' } 
 
 type Fields = Record<string, unknown>
 
-/** The paths at which two values differ. An item that has no counterpart counts for its list. */
-function differences(a: unknown, b: unknown, path: string): string[] {
+interface Difference {
+  readonly path: string
+  /** What took the place of a value. Unset where one was only left out or added. */
+  readonly replacement?: unknown
+}
+
+const pathsOf = (found: readonly Difference[]): string =>
+  [...new Set(found.map(({ path }) => path))].join(', ')
+
+/** Where two values differ. An item that has no counterpart counts for its list. */
+function differences(a: unknown, b: unknown, path: string): Difference[] {
   if (jsonEqual(a, b)) return []
   if (Array.isArray(a) && Array.isArray(b))
     return a.length === b.length
       ? a.flatMap((item, at) => differences(item, b[at], `${path}[*]`))
-      : [`${path}[*]`]
+      : [{ path: `${path}[*]` }]
   // A spec or status that is absent as a whole is still named by its fields.
   const [first, second] = /^(?:spec|status)$/.test(path) ? [a ?? {}, b ?? {}] : [a, b]
-  if (!isRecord(first) || !isRecord(second)) return [path]
+  if (!isRecord(first) || !isRecord(second)) return [{ path, replacement: a === undefined ? undefined : b }]
   const fields = new Set([...Object.keys(first), ...Object.keys(second)])
   return [...fields].flatMap((field) =>
     differences(first[field], second[field], path ? `${path}.${field}` : field),
@@ -70,16 +82,16 @@ function rejection(kind: Kind, object: Fields): InvalidObjectError | undefined {
   }
 }
 
-/** Throws unless `object` comes back as it was. Gives the paths that would not, but for the annotation. */
-function travel({ versions }: Conversion, object: Fields, from: Kind, to: Kind): string[] {
+/** Throws unless `object` comes back as it was. Gives what would come back, but for the annotation. */
+function travel({ versions }: Conversion, object: Fields, from: Kind, to: Kind): Fields {
   const there = versions.convert(object, to.apiVersion)
   const invalid = rejection(to, there)
   if (invalid) throw new Error(`In ${to.version} it is not valid: ${invalid.message}`)
   const { metadata, ...back } = versions.convert(there, from.apiVersion)
   const changed = differences(object, { ...back, metadata: withoutCarry(metadata) }, '')
-  if (changed.length > 0) throw new Error(`It comes back changed at ${changed.join(', ')}`)
+  if (changed.length > 0) throw new Error(`It comes back changed at ${pathsOf(changed)}`)
   const bare = versions.convert({ ...there, metadata: withoutCarry(there['metadata']) }, from.apiVersion)
-  return differences(object, { ...bare, metadata: object['metadata'] }, '')
+  return { ...bare, metadata: object['metadata'] }
 }
 
 function withoutCarry(metadata: unknown): Fields {
@@ -108,6 +120,13 @@ async function checkTrip(
   let skipped: InvalidObjectError | undefined
   const isAllowed = (path: string): boolean =>
     allowed?.some((it) => path === it || path.startsWith(`${it}.`) || path.startsWith(`${it}[`)) ?? true
+  /** What a version cannot express comes back as one constant, if at all. Any other value was computed. */
+  const constants = new Map<string, unknown>()
+  const isComputed = ({ path, replacement }: Difference): boolean => {
+    if (replacement === undefined) return false
+    if (!constants.has(path)) constants.set(path, replacement)
+    return !jsonEqual(constants.get(path), replacement)
+  }
   const objects = bodies.map((body): Fields => ({ ...identity, ...(body as Fields) }))
   /** Shrinking goes on only from a failure, so the last one is the smallest. */
   let failure: RoundTripError | undefined
@@ -118,10 +137,20 @@ async function checkTrip(
       throw new fc.PreconditionFailure()
     }
     try {
-      const paths = travel(conversion, object, from, to)
-      const unexpected = new Set(paths.filter((path) => !isAllowed(path)))
-      if (unexpected.size > 0) throw new Error(`Only the annotation keeps ${[...unexpected].join(', ')}`)
-      for (const path of paths) carried.add(path)
+      const bare = travel(conversion, object, from, to)
+      const lost = differences(object, bare, '')
+      const unexpected = lost.filter(({ path }) => !isAllowed(path))
+      if (unexpected.length > 0) throw new Error(`Only the annotation keeps ${pathsOf(unexpected)}`)
+      if (!allowed && lost.length > 0) {
+        // What is merely lost is gone after one trip, so a second changes nothing more.
+        const drift = differences(bare, travel(conversion, bare, from, to), '')
+        const altered = [...lost.filter(isComputed), ...drift]
+        if (altered.length > 0)
+          throw new Error(
+            `Without the annotation it comes back changed at ${pathsOf(altered)}. Mend the converters, or list that in "carried"`,
+          )
+      }
+      for (const { path } of lost) carried.add(path)
     } catch (cause) {
       const what = cause instanceof Error ? cause.message : String(cause)
       throw (failure = new RoundTripError(`${from.kind} ${trip}: ${what}`, object, { cause }))

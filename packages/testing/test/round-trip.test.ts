@@ -55,6 +55,32 @@ test('it fails with the smallest object that comes back changed, breaks a conver
   )
 })
 
+test('a wrong value fails although the annotation hides it; a default or a constant does not', async () => {
+  const withSpec = (make: (spec: any) => object) => (it: any) => ({ spec: make(it.spec) })
+  const halves = withSpec(({ size }) => ({ size: Math.floor(size / 2) }))
+  await assert.rejects(
+    checkRoundTrip(between(sized, sized, halves)),
+    fails(/comes back changed at spec\.size/, { size: 1 }),
+  )
+  const pair = z.object({ a: z.boolean(), b: z.boolean() })
+  const copiesA = withSpec(({ a }) => ({ a, b: a }))
+  await assert.rejects(checkRoundTrip(between(pair, pair, copiesA)), /comes back changed at spec\.b/)
+
+  const rounds = between(
+    sized,
+    sized,
+    withSpec(({ size }) => ({ size: size - (size % 60) })),
+  )
+  assert.deepEqual((await checkRoundTrip(rounds, { carried: ['spec.size'] })).carried, ['spec.size'])
+  const richer = sized.extend({ tier: z.string(), weight: z.int().default(5) })
+  const fills = between(
+    richer,
+    sized,
+    withSpec((spec) => ({ ...spec, tier: 'standard' })),
+  )
+  assert.deepEqual((await checkRoundTrip(fills)).carried, ['spec.tier', 'spec.weight'])
+})
+
 test('it generates valid objects for each sort of schema', async () => {
   const spec = z.object({
     at: z.iso.datetime(),
