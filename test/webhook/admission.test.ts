@@ -41,6 +41,7 @@ const check = validating(
     if (spec.size > 10) throw new Denied(`a size of ${spec.size} is too large`)
     if (spec.act === 'throw') throw new RangeError('a private detail')
     if (spec.act === 'false') return false
+    if (spec.act === 'verdict') return { allowed: false }
     if (spec.act === 'return') return new Denied('returned, not thrown')
     if (spec.act === 'quota') {
       const quota = await request.get(ConfigMap, 'quota')
@@ -171,6 +172,7 @@ describe('admission', { concurrency: true }, () => {
     await assert.rejects(create('b', { size: 1, act: 'throw' }), /The webhook failed; the operator's log/)
     assert.ok(operator.lines.some((line) => line.includes('a private detail')))
     await assert.rejects(create('b', { size: 1, act: 'false' }), /not allowed/)
+    await assert.rejects(create('b', { size: 1, act: 'verdict' }), /The webhook failed/)
     await assert.rejects(create('b', { size: 1, act: 'return' }), /returned, not thrown/)
     await assert.rejects(create('b', { size: 1, act: 'copy' }, { edit: 'yes' }), /The webhook failed/)
     await assert.rejects(create('b', { size: 1 }, { slow: 'yes' }), /slow\.gate/)

@@ -203,6 +203,63 @@ describe('conversion', { concurrency: true }, () => {
     assert.deepEqual((await client.get(V2, 'b'))!.spec, { size: 4, color: 'blue' })
   })
 
+  test('an apply removes a carried field that it leaves out, unless another manager has it too', async () => {
+    const { client } = cluster
+    const apply = (kind: Kind, fieldManager: string, body: object, subresource?: 'status') =>
+      client.apply(unstructured(kind), { metadata: { name: 'f' }, ...body }, { fieldManager, subresource })
+    const spec = { size: 1, color: 'red', note: 'n', floor: 1 }
+    await apply(V2, 'new', { spec })
+    await apply(V1, 'old', { spec: { width: 1, legacy: 'x' } })
+    await apply(V2, 'peer', { spec: { floor: 1 } })
+    assert.deepEqual((await apply(V2, 'new', { spec: { note: 'n' } }))['spec'], {
+      size: 1,
+      note: 'n',
+      floor: 1,
+    })
+    await apply(V2, 'new', { status: { detail: 'd', phase: 'p' } }, 'status')
+    assert.deepEqual((await apply(V2, 'new', { status: { phase: 'p' } }, 'status'))['status'], { phase: 'p' })
+    assert.deepEqual((await client.get(V1, 'f'))!.spec, { width: 1, legacy: 'x' })
+    await apply(V1, 'old', { spec: { width: 1 } })
+    assert.deepEqual((await client.get(V1, 'f'))!.spec, { width: 1 })
+    assert.deepEqual((await client.get(V2, 'f'))!.spec, { size: 1, note: 'n', floor: 1 })
+
+    const virtual = (name: string) => ({ name, storage: { virtual: { url: name } } })
+    await apply(ApiExport, 'new', { spec: { schemas: [virtual('a'), virtual('b')] } })
+    await apply(ApiExportV1, 'old', { spec: { schemas: ['c'] } })
+    assert.deepEqual((await apply(ApiExport, 'new', { spec: { schemas: [virtual('b')] } }))['spec'], {
+      schemas: [virtual('b'), { name: 'c', storage: { crd: {} } }],
+    })
+    await apply(ApiExportV1, 'old', { spec: { schemas: ['d'] } })
+    assert.deepEqual((await client.get(ApiExport, 'f'))!.spec, {
+      schemas: [virtual('b'), { name: 'd', storage: { crd: {} } }],
+    })
+  })
+
+  test('a new object cannot show one value in its own version and another in the rest', async () => {
+    const { client } = cluster
+    const create = (kind: Kind, spec: object, text: string) => {
+      const metadata = { name: 'g', annotations: { [CARRY_ANNOTATION]: text } }
+      return client.create(unstructured(kind), { metadata, spec }, { dryRun: true })
+    }
+    const swap = (version: string, field: string) =>
+      JSON.stringify({
+        [version]: { original: { spec: { [field]: 999 } }, converted: { spec: { [field]: 1 } } },
+      })
+    await assert.rejects(create(V1, { width: 1 }, swap('v2', 'size')), /contradicts/)
+    await assert.rejects(create(V2, { size: 1 }, swap('v1', 'width')), /contradicts/)
+    // Nor later: what an annotation does not restore at once is dropped.
+    const annotations = { [CARRY_ANNOTATION]: swap('v1', 'width') }
+    await client.create(V2, { metadata: { name: 'g2', annotations }, spec: { size: 2 } })
+    await client.patch(V2, 'g2', { spec: { size: 1 } })
+    assert.deepEqual((await client.get(V1, 'g2'))!.spec, { width: 1 })
+    // A backup restores, edited or not.
+    await client.create(V2, { metadata: { name: 'h' }, spec: { size: 1, color: 'red' } })
+    const backup = await create(V1, { width: 2, legacy: 'x' }, carryOf(await client.get(V1, 'h'))!)
+    assert.deepEqual(both.convert(backup, V2).spec, { size: 2, color: 'red' })
+    const again = await create(V2, { size: 3 }, carryOf(both.convert(backup, V2))!)
+    assert.deepEqual(both.convert(again, V1).spec, { width: 3, legacy: 'x' })
+  })
+
   test('integers past 2^53 keep their digits, converted or carried', async () => {
     await cluster.client.create(V2, {
       metadata: { name: 'c' },
@@ -255,6 +312,9 @@ describe('conversion', { concurrency: true }, () => {
       client.create(V1, { metadata: { name: 'e' }, spec: { width: 1, legacy: note } }),
       /past the 256 KiB/,
     )
+    // Not even the mark of an overflow has room here.
+    const crowded = { name: 'e', annotations: { a: 'x'.repeat(256 * 1024 - 10) } }
+    await assert.rejects(client.create(V1, { metadata: crowded, spec: { width: 1, legacy: 'x' } }), /256 KiB/)
     const names = await cluster.kubectl([
       'get',
       'boxes.v1.example.com',

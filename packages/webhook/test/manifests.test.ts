@@ -51,7 +51,11 @@ test("a conversion's CRD points at the Service, and its checks come before other
   })
   assert.deepEqual(
     configurations[0]!.webhooks!.map(({ name }) => name),
-    ['carry.boxes.example.com.op.keelson.dev', 'box.v2.example.com.op.keelson.dev'],
+    [
+      'carry.boxes.example.com.op.keelson.dev',
+      'apply.boxes.example.com.op.keelson.dev',
+      'box.v2.example.com.op.keelson.dev',
+    ],
   )
 })
 

@@ -27,6 +27,7 @@ export interface WireRequest {
   readonly subResource?: 'status'
   readonly userInfo?: Partial<UserInfo>
   readonly dryRun?: boolean
+  readonly options?: { readonly fieldManager?: string } | null
   readonly object?: Unstructured | null
   readonly oldObject?: Unstructured | null
 }
@@ -66,6 +67,11 @@ export class Call implements AdmissionRequest {
     this.#surroundings = surroundings
     for (const object of [wire.object, wire.oldObject])
       if (object && isSecret(object)) this.noteSecret(object)
+  }
+
+  /** For Keelson's own mutators, which need `managedFields`. */
+  get wire(): WireRequest {
+    return this.#wire
   }
 
   get operation(): Operation {

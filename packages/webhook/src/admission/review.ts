@@ -124,6 +124,8 @@ class Review {
 
   #admit(returned: unknown): string {
     if (returned instanceof Error) throw returned
+    if (isRecord(returned) && returned['allowed'] === false)
+      throw new UsageError('A handler refuses by throwing Denied, not by returning { allowed: false }')
     const [draft, view] = [this.#draft, this.#view!]
     if (!draft) {
       if (returned === false) throw new Denied('The request is not allowed')

@@ -28,6 +28,12 @@ export function hasOverflowed(object: object): boolean {
   return carryText(object) === overflowMark(object)
 }
 
+/** Whether a converted object may have lost something: it has the mark, or no room even for that. */
+export function mayHaveOverflowed(object: Fields): boolean {
+  if (carryText(object) !== undefined) return hasOverflowed(object)
+  return !annotationsFit(withCarryText(object, overflowMark(object)))
+}
+
 function isShallow(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null) return true
   return depth > 0 && Object.values(value).every((inner) => isShallow(inner, depth - 1))

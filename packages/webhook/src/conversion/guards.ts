@@ -18,6 +18,7 @@ import {
   mutating,
   validating,
 } from '../admission/definition.ts'
+import type { Call } from '../admission/request.ts'
 import { CARRY_ANNOTATION } from '../names.ts'
 import {
   type Carry,
@@ -26,10 +27,13 @@ import {
   DamagedCarryError,
   formatCarry,
   hasOverflowed,
+  mayHaveOverflowed,
   parseCarry,
+  withCarryText,
 } from './carry.ts'
-import { type Fields, toExact } from './exact.ts'
+import { type Fields, isStruct, own, toExact } from './exact.ts'
 import type { Loss } from './merge.ts'
+import { finishApply, MAY_OMIT } from './omissions.ts'
 import { repeatsIn } from './shape.ts'
 import { bodyOf, type Version } from './version.ts'
 import { TOO_LARGE, type Versions } from './versions.ts'
@@ -38,6 +42,8 @@ import { TOO_LARGE, type Versions } from './versions.ts'
 // These admission webhooks make up for both.
 
 const refusal = (message: string): Denied => new Denied(message, { code: 422 })
+const tooLarge = (version: unknown): Denied =>
+  refusal(`What ${String(version)} cannot express of this object ${TOO_LARGE}`)
 const describe = ({ path, message }: FieldIssue): string => `${path}: ${message}`
 
 /** Whether the hub has CEL rules, which only the API server can check. */
@@ -80,13 +86,35 @@ function convertOrRefuse(versions: Versions, object: Fields, apiVersion: string)
   }
 }
 
+/** Whether each part of `value` is as in one of `models`. */
+function isAmong(value: unknown, models: readonly unknown[]): boolean {
+  if (models.some((it) => jsonEqual(it, value))) return true
+  const structs = models.filter(isStruct)
+  if (!isStruct(value) || structs.length === 0) return false
+  const inner = (field: string): unknown[] => structs.map((it) => own(it, field))
+  return Object.keys(Object.assign({}, value, ...structs) as Fields).every((field) =>
+    isAmong(own(value, field), inner(field)),
+  )
+}
+
+/**
+ * An annotation may add only what the version of `source` cannot show. Otherwise that version's rules would
+ * check one value, and the readers of the other get another.
+ */
+function checkAgreement(versions: Versions, source: Fields, restored: Fields): void {
+  const bare = (object: Fields, like: Fields): Fields =>
+    convertOrRefuse(versions, withCarryText(object, undefined), like['apiVersion'] as string)
+  const models = [source, bare(bare(source, restored), source)].map(bodyOf)
+  if (!isAmong(bodyOf(bare(restored, source)), models))
+    throw refusal(`The annotation ${CARRY_ANNOTATION} contradicts the object. Leave it out`)
+}
+
 /** For a create, gives the object as the hub has it. */
 function checkWrite(versions: Versions, written: Unstructured, stored: Unstructured | undefined): Fields {
   const [object, old] = [toExact(written), stored && toExact(stored)]
   const { hub } = versions
-  const tooLarge = (version: unknown): Denied =>
-    refusal(`What ${String(version)} cannot express of this object ${TOO_LARGE}`)
-  if (old && hasOverflowed(old)) throw tooLarge(written.apiVersion)
+  const isHub = written.apiVersion === hub.kind.apiVersion
+  if (old && (isHub ? hasOverflowed(old) : mayHaveOverflowed(old))) throw tooLarge(written.apiVersion)
   // A change of labels or finalizers alone must go through, whatever the converters make of the object.
   const isSame =
     stored &&
@@ -104,10 +132,10 @@ function checkWrite(versions: Versions, written: Unstructured, stored: Unstructu
     const before = old && ((): Fields => versions.convert(old, apiVersion))
     const converted = convertOrRefuse(versions, object, apiVersion)
     // A stored object that is too large already loses nothing by a write in the hub's version.
-    const wasTooLarge = (): boolean =>
-      written.apiVersion === hub.kind.apiVersion && !!before && hasOverflowed(before())
-    if (hasOverflowed(converted) && !wasTooLarge()) throw tooLarge(apiVersion)
+    const wasTooLarge = (): boolean => isHub && !!before && mayHaveOverflowed(before())
+    if (mayHaveOverflowed(converted) && !wasTooLarge()) throw tooLarge(apiVersion)
     if (target === hub || carry?.has(version)) checkIn(target, converted, before)
+    if (!old && carry?.has(version)) checkAgreement(versions, target === hub ? object : inHub, converted)
     if (target === hub) inHub = converted
   }
   return inHub
@@ -132,6 +160,18 @@ function withoutStatus({ original, converted }: Loss): Loss {
   return { original: was, converted: came }
 }
 
+/** What the annotation of a new object restores now. Any other part could take effect after an edit, unchecked. */
+function inEffect(versions: Versions, object: Fields, text: string): Carry {
+  const brought = checkedCarry(text, versions, new Map())
+  const stops = versions.all
+    .filter(({ kind }) => brought.has(kind.version))
+    .map(({ kind }) => kind.apiVersion)
+  const trip = stops.flatMap((it) => [it, object['apiVersion'] as string])
+  const back = trip.reduce((at, apiVersion) => convertOrRefuse(versions, at, apiVersion), object)
+  if (mayHaveOverflowed(back)) throw tooLarge(object['apiVersion'])
+  return new Map([...carryOf(back)].filter(([version]) => brought.has(version)))
+}
+
 /** On an update the annotation is the stored object's, whether the client dropped it or sent a stale one. */
 function keepCarry(versions: Versions, draft: Draft<Unstructured>, request: AdmissionRequest): void {
   const { oldObject: old } = request
@@ -145,7 +185,7 @@ function keepCarry(versions: Versions, draft: Draft<Unstructured>, request: Admi
     )
   } else if (sent !== undefined) {
     // The server drops the status of a new object, and the annotation must not bring one in.
-    const carry = [...checkedCarry(sent, versions, new Map())]
+    const carry = [...inEffect(versions, toExact((request as Call).wire.object!), sent)]
     text = formatCarry(new Map(carry.map(([version, loss]) => [version, withoutStatus(loss)])))
   }
   if (text !== undefined) (draft.metadata.annotations ??= {})[CARRY_ANNOTATION] = text
@@ -177,6 +217,15 @@ export function guardsOf(versions: Versions, name: string, plural: string): Admi
         name: `carry.${name}`,
       }),
       exactly: { versions: all, condition: ANNOTATED },
+    },
+    {
+      ...mutating(subject, (draft, request) => finishApply(versions, draft, (request as Call).wire), {
+        name: `apply.${name}`,
+        operations: ['UPDATE'],
+        status: true,
+        failurePolicy: 'Ignore',
+      }),
+      exactly: { versions: all, condition: MAY_OMIT },
     },
     {
       ...validating(subject, check, { name: `carry.${name}`, status: true }),
