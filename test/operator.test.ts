@@ -108,6 +108,26 @@ describe('an operator', { concurrency: true }, () => {
     assert.ok(await operator.client.get(Parent, 'b'), 'a client that was given stays open')
   })
 
+  test('stopping limits each call of a client that the run has kept, and not the client', async (t) => {
+    const r = await rig(t, cluster)
+    const [held, ended] = [gate(), []]
+    const reconcile = async (_, { client }) => {
+      const view = client.scoped({ signal: new AbortController().signal })
+      await held.pass()
+      await client.get(ConfigMap, 'stuck').catch(({ message }) => ended.push(message))
+      await client.create(ConfigMap, { metadata: { name: 'a' } })
+      await view.create(ConfigMap, { metadata: { name: 'b' } })
+    }
+    r.proxy.hang({ verb: 'get', resource: 'configmaps' })
+    await r.parent('a')
+    const operator = await r.operate(controller(Parent, { reconcile }))
+    await held.reached
+    const stopped = operator.stop()
+    held.open()
+    await stopped
+    assert.deepEqual([ended, await r.names(ConfigMap)], [['The controller is stopping'], ['a', 'b']])
+  })
+
   test('that is stopped before it is ready says why it was not', async () => {
     const Thing = unstructured({ apiVersion: 'no.such/v1', kind: 'Thing' })
     const operator = await start({

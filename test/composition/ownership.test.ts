@@ -116,6 +116,81 @@ describe('whose children they are', { concurrency: 8 }, () => {
     assert.equal((await all()).length, 1)
   })
 
+  test("cleanup can make a parent's first far child, which goes with the parent", async (t) => {
+    const r = await rig(t, cluster)
+    await r.parent('a', {}, { finalizers: ['example.com/f'] })
+    await r.client.delete(Parent, 'a')
+    const finalize = (cleanup) =>
+      runOnce(
+        controller(Parent, {
+          reach: [Global],
+          reconcile() {},
+          finalizer: { name: 'example.com/f', cleanup },
+        }),
+        cluster,
+        { name: 'a', namespace: r.namespace },
+      )
+    const { outcome } = await finalize(async (_, ctx) => {
+      await ctx.ensure(Global, r.namespace, () => ({}))
+      throw new Pending()
+    })
+    assert.deepEqual([outcome, !!(await r.client.get(Global, r.namespace))], ['pending', true])
+    await finalize(() => {})
+    assert.deepEqual(
+      [await r.client.get(Parent, 'a'), await r.client.get(Global, r.namespace)],
+      [undefined, undefined],
+    )
+  })
+
+  test('the finalizer for far children comes back after an edit that `changed` ignores', async (t) => {
+    const r = await rig(t, cluster)
+    const reconcile = (_, ctx) => ctx.apply(Global, named(r.namespace))
+    await r.parent('a')
+    const operator = await r.operate(controller(Parent, { reach: [Global], changed: () => false, reconcile }))
+    await r.exists(Global, r.namespace)
+    await operator.quiet()
+    await r.client.patch(Parent, 'a', { metadata: { finalizers: null } })
+    await r.until(Parent, 'a', ({ metadata }) => metadata.finalizers?.length === 1)
+  })
+
+  test("a body's own owner references neither give a child away nor tie a far or retained one", async (t) => {
+    const r = await rig(t, cluster)
+    const { apiVersion, kind, metadata } = await r.parent('a')
+    const owned = (uid) => ({
+      metadata: {
+        name: r.namespace,
+        ownerReferences: [{ apiVersion, kind, name: 'a', uid, controller: true }],
+      },
+    })
+    const far = (uid) => once(r, (ctx) => ctx.apply(Global, owned(uid)), { reach: '*' })
+    assert.match((await far(crypto.randomUUID())).error?.message ?? '', /names Parent a as its controller/)
+    await far(metadata.uid)
+    await once(r, (ctx) => ctx.apply(ConfigMap, owned(metadata.uid), { retain: true }))
+    for (const child of [Global, ConfigMap])
+      assert.equal((await r.client.get(child, r.namespace)).metadata.ownerReferences, undefined)
+  })
+
+  test('ensure refuses a body for another namespace than its ref', async (t) => {
+    const r = await rig(t, cluster)
+    const { error } = await once(r, (ctx) =>
+      ctx.ensure(Secret, 'x', () => ({ metadata: { namespace: 'default' } })),
+    )
+    assert.match(error?.message ?? '', /was given a body in namespace "default"/)
+  })
+
+  test('of two parents that adopt one object at once, one gets it', async (t) => {
+    const r = await rig(t, cluster)
+    await r.client.create(ConfigMap, named('free'))
+    const reconcile = (_, ctx) => ctx.apply(ConfigMap, named('free'), { adopt: true })
+    const adopts = controller(Parent, { owns: [ConfigMap], reconcile })
+    await r.parent('b')
+    const first = () => runOnce(adopts, cluster, { name: 'a', namespace: r.namespace })
+    r.proxy.before(isWrite, () => r.parent('a').then(first), { times: 1 })
+    const when = ({ metadata }) => metadata.name === 'b'
+    await r.operate(controller(Parent, { owns: [ConfigMap], reconcile, when, condition: 'Synced' }))
+    assert.match(conditionOf(await r.until(Parent, 'b', conditionOf)).message, /belongs to Parent a/)
+  })
+
   test('an orphaning delete leaves the children, unmarked', async (t) => {
     const { r, all } = await farFamily(t)
     await r.client.delete(Parent, 'a', { propagation: 'Orphan' })

@@ -1,12 +1,14 @@
 import assert from 'node:assert/strict'
 import { after, describe, test } from 'node:test'
-import { controller, defineKind, Pending, unstructured } from 'keelson'
+import { controller, defineKind, Pending, task, unstructured } from 'keelson'
 import { ClusterRole, ConfigMap, Deployment, EventsV1Event, Secret } from 'keelson/kinds'
 import { eventually, runOnce, startCluster } from 'keelson/testing'
+import { mutating } from 'keelson/webhook'
 import { z } from 'zod'
 import { conditionOf, deployment, gate, isWrite, metric, Parent, rig } from './rig.ts'
 
-const cluster = await startCluster({ crds: [Parent], controllerManager: false })
+const Stripped = defineKind({ apiVersion: Parent.apiVersion, kind: 'Stripped', spec: z.object({}) })
+const cluster = await startCluster({ crds: [Parent, Stripped], controllerManager: false })
 after(() => cluster.stop())
 
 const OURS = 'example.com/ours'
@@ -52,6 +54,168 @@ describe("an object's life", { concurrency: 6 }, () => {
     await r.until(Parent, 'a', (it) => !it.metadata.finalizers)
     await eventually(() => operator.watches.list().length === 1)
     assert.deepEqual([seen, await r.client.get(Parent, 'theirs')], [['run a', 'cleanup a'], theirs])
+  })
+
+  test('an object that its own status takes out of `when` is cleaned up and released', async (t) => {
+    const r = await rig(t, cluster)
+    let cleanups = 0
+    await r.parent('a')
+    await r.operate(
+      controller(Parent, {
+        when: ({ status }) => status?.seen !== 'done',
+        reconcile: (_, ctx) => ctx.setStatus({ seen: 'done' }),
+        finalizer: { name: OURS, cleanup: () => cleanups++ },
+      }),
+    )
+    await r.until(Parent, 'a', (it) => it.status && !it.metadata.finalizers)
+    assert.equal(cleanups, 1)
+  })
+
+  test('an object that leaves a narrowed cache is released if `when` rejects it or it is being deleted, else warned of', async (t) => {
+    const r = await rig(t, cluster)
+    const cleaned = []
+    const cleanup = ({ metadata: { name, labels } }) => {
+      if (labels.cached === 'yes') throw new Pending()
+      if (cleaned.push(name) === 1) throw new Error('once more')
+    }
+    const operator = await r.operate(
+      controller(Parent, {
+        when: ({ metadata }) => metadata.labels?.['class'] === 'ours',
+        reconcile() {},
+        finalizer: { name: OURS, cleanup },
+      }),
+      { cache: [{ kind: Parent, labels: { cached: 'yes' } }] },
+    )
+    for (const name of ['rejected', 'deleted', 'moved'])
+      await r.parent(name, {}, { labels: { cached: 'yes', class: 'ours' } })
+    await operator.quiet()
+    await r.client.patch(Parent, 'rejected', { metadata: { labels: { cached: 'no', class: 'other' } } })
+    await r.until(Parent, 'rejected', (it) => !it.metadata.finalizers)
+    await r.client.delete(Parent, 'deleted')
+    for (const name of ['deleted', 'moved'])
+      await r.client.patch(Parent, name, { metadata: { labels: { cached: 'no' } } })
+    await r.gone(Parent, 'deleted')
+    await eventually(async () =>
+      (await r.client.list(EventsV1Event, { namespace: r.namespace })).some(
+        ({ reason, regarding }) => reason === 'LeftCache' && regarding.name === 'moved',
+      ),
+    )
+    assert.deepEqual(
+      [cleaned, (await r.client.get(Parent, 'moved')).metadata.finalizers],
+      [['rejected', 'rejected', 'deleted'], [OURS]],
+    )
+  })
+
+  test('a finalizer that admission takes off again is an error, and not a loop of writes', async (t) => {
+    const r = await rig(t, cluster)
+    const webhooks = [mutating(Stripped, ({ metadata }) => void metadata.finalizers?.pop())]
+    const operator = await r.operate([], {
+      name: 'strips',
+      webhooks,
+      webhookServer: { manage: true, port: 0 },
+    })
+    await operator.ready
+    await r.client.create(Stripped, { metadata: { name: 'a' }, spec: {} })
+    await eventually(async () => {
+      const patch = { metadata: { finalizers: [OURS] } }
+      return !(await r.client.patch(Stripped, 'a', patch, { dryRun: true })).metadata.finalizers
+    })
+    const { error } = await runOnce(
+      controller(Stripped, { reconcile() {}, finalizer: { name: OURS, cleanup() {} } }),
+      cluster,
+      { name: 'a', namespace: r.namespace },
+    )
+    assert.match(error.message, /did not store the finalizer example.com\/ours/)
+  })
+
+  test("a guarded write through ctx.client to the key's own object does not wake it, and another's change does", async (t) => {
+    const r = await rig(t, cluster)
+    let runs = 0
+    const reconcile = async (_, { client }) => {
+      const seen = String(++runs)
+      if (runs === 1) await r.touch('a')
+      await client.update(Parent, 'a', (draft) => (draft.metadata.labels = { seen }))
+      const { metadata } = await client.update(Parent, 'a', (draft) => (draft.status = { seen }), {
+        subresource: 'status',
+      })
+      await client.patch(Parent, 'a', {
+        metadata: { resourceVersion: metadata.resourceVersion, labels: null },
+      })
+    }
+    await r.parent('a')
+    const operator = await r.operate(controller(Parent, { reconcile }))
+    await eventually(() => runs >= 2)
+    await operator.quiet()
+    assert.equal(runs, 2)
+  })
+
+  for (const [how, edit] of Object.entries({
+    'ctx.client': (ctx) => ctx.client.update(Parent, 'a', (draft) => (draft.spec.value = 'filled')),
+    'ctx.apply': (ctx) =>
+      ctx.apply(Parent, { metadata: { name: 'a' }, spec: { value: 'filled' } }, { owned: false }),
+  })) {
+    test(`a run that edits its own spec by ${how} is followed by one that observes that generation`, async (t) => {
+      const r = await rig(t, cluster)
+      await r.parent('a')
+      await r.operate(controller(Parent, { condition: 'Synced', reconcile: (_, ctx) => edit(ctx) }))
+      await r.until(Parent, 'a', (it) => conditionOf(it)?.observedGeneration === 2)
+    })
+  }
+
+  test('the methods of ctx work when taken off it', async (t) => {
+    const r = await rig(t, cluster)
+    await r.parent('a')
+    const parents = controller(Parent, {
+      async reconcile(_, { apply, ensure, create, delete: remove, get, list, prune, start, ...more }) {
+        await apply(ConfigMap, { metadata: { name: 'applied' } })
+        await ensure(ConfigMap, 'ensured', () => ({}))
+        await create(ConfigMap, { metadata: { name: 'created' } })
+        await remove(ConfigMap, 'created')
+        await prune()
+        start(task('started', { run() {} }))
+        const { setStatus, setCondition, flushStatus, event, requeueAfter } = more
+        const found = [await get(ConfigMap, 'applied'), ...(await list(ConfigMap))]
+        setStatus({ seen: found.map(({ metadata }) => metadata.name).join() })
+        setCondition({ type: 'Ready', status: true })
+        await flushStatus()
+        event({ reason: 'Done' })
+        requeueAfter('1h')
+      },
+    })
+    assert.equal((await runOnce(parents, cluster, { name: 'a', namespace: r.namespace })).error, undefined)
+    assert.equal((await r.client.get(Parent, 'a')).status.seen, 'applied,applied,ensured')
+  })
+
+  test('a call that nobody awaited fails the run if it fails', async (t) => {
+    const r = await rig(t, cluster)
+    await r.parent('a')
+    const reconcile = (_, ctx) => void ctx.apply(ConfigMap, { metadata: { name: 'Not a name' } })
+    const { outcome, error } = await runOnce(controller(Parent, { reconcile }), cluster, {
+      name: 'a',
+      namespace: r.namespace,
+    })
+    assert.deepEqual([outcome, error?.name], ['error', 'InvalidError'])
+  })
+
+  test('ctx.start keeps a controller through a failure, and stops it after a success without it or with its key', async (t) => {
+    const r = await rig(t, cluster)
+    let starts = 0
+    const reconcile = ({ spec }, ctx) => {
+      if (spec.value === 'wait') throw new Pending()
+      if (spec.value === 'on') ctx.start(task('started', { reads: [ConfigMap], run: () => starts++ }))
+    }
+    const operator = await r.operate(controller(Parent, { reconcile }), { idleTimeout: 0 })
+    const watches = (count) => eventually(() => operator.watches.list().length === count)
+    const set = (value) => r.client.patch(Parent, 'a', { spec: { value } }).then(operator.quiet)
+    await r.parent('a')
+    for (const value of ['on', 'wait', 'on']) await set(value)
+    assert.deepEqual([starts, operator.watches.list().length], [1, 2])
+    await set('off')
+    await watches(1)
+    await set('on')
+    assert.equal(starts, 2)
+    await r.client.delete(Parent, 'a')
+    await watches(1)
   })
 
   test('a controller of Secrets fetches only those that `when` accepts', async (t) => {
@@ -233,12 +397,15 @@ describe("an object's life", { concurrency: 6 }, () => {
     const r = await rig(t, cluster)
     await r.client.create(Secret, {
       metadata: { name: 'db' },
-      stringData: { password: 'correct-horse-battery-staple' },
+      stringData: { password: 'correct-horse/battery-staple' },
     })
     const reconcile = async ({ spec }, ctx) => {
       const password = atob((await ctx.get(Secret, 'db')).data.password)
       if (spec.value === 'parse') JSON.parse(password)
-      throw Object.assign(new Error(`cannot log in with ${password}`), { request: { password } })
+      throw Object.assign(
+        new Error(`cannot log in with ${password} at db://u:${encodeURIComponent(password)}@db`),
+        { request: { password } },
+      )
     }
     await r.operate(controller(Parent, { reconcile, condition: 'Synced' }))
     for (const value of ['parse', 'login']) await r.parent(value, { value })

@@ -18,8 +18,8 @@ import type { Transport } from './transport.ts'
 
 /** What a view of a client adds to each of its calls. */
 export interface Scope {
-  /** Aborts every call of the view. */
-  readonly signal?: AbortSignal | undefined
+  /** Aborts every call of the view. A function is asked for each call's own. */
+  readonly signal?: AbortSignal | (() => AbortSignal | undefined) | undefined
   /** For writes that name none. */
   readonly fieldManager?: string | undefined
   /** Runs just before each attempt at a write goes on the wire. Throwing refuses the write. */
@@ -28,12 +28,13 @@ export interface Scope {
   readonly onWrite?: ((write: Write) => void) | undefined
   /** Told of each Secret that a verb of the view returns, so that its values can be kept out of reports. */
   readonly onSecret?: ((secret: unknown) => void) | undefined
+  /** Stands around each write of the view: it must call `send`, and pass on what comes of that. */
+  readonly aroundWrite?: ((call: ApiCall, send: () => Promise<Buffer>) => Promise<Buffer>) | undefined
 }
 
-export function eitherSignal(
-  a: AbortSignal | undefined,
-  b: AbortSignal | undefined,
-): AbortSignal | undefined {
+export function eitherSignal(first: Scope['signal'], second: Scope['signal']): AbortSignal | undefined {
+  const a = typeof first === 'function' ? first() : first
+  const b = typeof second === 'function' ? second() : second
   return a && b && a !== b ? AbortSignal.any([a, b]) : (a ?? b)
 }
 
@@ -49,12 +50,16 @@ function both<Args extends unknown[]>(
 }
 
 export function nestScopes(outer: Scope, inner: Scope): Scope {
+  const [{ signal: a, aroundWrite: outside }, { signal: b, aroundWrite: inside }] = [outer, inner]
+  const perCall = typeof a === 'function' || typeof b === 'function'
   return {
-    signal: eitherSignal(outer.signal, inner.signal),
+    signal: perCall ? () => eitherSignal(a, b) : eitherSignal(a, b),
     fieldManager: inner.fieldManager ?? outer.fieldManager,
     beforeWrite: both(outer.beforeWrite, inner.beforeWrite),
     onWrite: both(outer.onWrite, inner.onWrite),
     onSecret: both(outer.onSecret, inner.onSecret),
+    aroundWrite:
+      outside && inside ? (call, send) => outside(call, () => inside(call, send)) : (outside ?? inside),
   }
 }
 

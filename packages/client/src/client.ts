@@ -16,7 +16,7 @@ import {
   UsageError,
 } from 'keelson/decoder'
 import type { Registry } from 'prom-client'
-import type { ApiCall, Resource, StreamConsumer, Write } from './api-call.ts'
+import { type ApiCall, isWrite, type Resource, type StreamConsumer, type Write } from './api-call.ts'
 import { identifyBody } from './apply-body.ts'
 import { type Channel, eitherSignal, nestScopes, type Scope } from './channel.ts'
 import type { Discovery } from './discovery.ts'
@@ -118,7 +118,7 @@ export class Client implements AsyncDisposable {
     checkOptions('update()', options, WRITE_OPTIONS)
     if (typeof edit !== 'function')
       throw new UsageError('update() takes a kind, a ref and a function that edits a draft')
-    const signal = eitherSignal(this.#scope.signal, options.signal)
+    const signal = (): AbortSignal | undefined => eitherSignal(this.#scope.signal, options.signal)
     return this.#at(kind, ref, options, (target) => updateObject(target, edit, signal))
   }
 
@@ -165,7 +165,10 @@ export class Client implements AsyncDisposable {
 
   /** The whole body of a successful response, undecoded. */
   send(call: ApiCall): Promise<Buffer> {
-    return this.#channel.call(call, this.#scope)
+    const { aroundWrite } = this.#scope
+    return aroundWrite && isWrite(call)
+      ? aroundWrite(call, () => this.#channel.call(call, this.#scope))
+      : this.#channel.call(call, this.#scope)
   }
 
   /** Hands on a response as it arrives. Resolves when it ends cleanly, and rejects otherwise. */
@@ -175,7 +178,14 @@ export class Client implements AsyncDisposable {
 
   /** A view on the same connections. It keeps this view's signal and hooks, and adds its own. */
   scoped(scope: Scope): Client {
-    checkOptions('scoped()', scope, ['signal', 'fieldManager', 'beforeWrite', 'onWrite', 'onSecret'])
+    checkOptions('scoped()', scope, [
+      'signal',
+      'fieldManager',
+      'beforeWrite',
+      'onWrite',
+      'onSecret',
+      'aroundWrite',
+    ])
     return new Client(this.#channel, this.#endpoint, nestScopes(this.#scope, scope))
   }
 

@@ -47,7 +47,7 @@ async function editsTo(
 export async function updateObject(
   target: Target,
   edit: (draft: never) => unknown,
-  signal: AbortSignal | undefined,
+  signal: () => AbortSignal | undefined,
 ): Promise<object> {
   let failed: { error: unknown; version: string } | undefined
   for (let attempt = 1; ; attempt++) {
@@ -77,6 +77,6 @@ export async function updateObject(
       if (!raced || attempt === MAX_ATTEMPTS) throw error
       failed = { error, version }
     }
-    await sleep(Math.random() * Math.min(2 ** (attempt + 1), LONGEST_PAUSE), signal)
+    await sleep(Math.random() * Math.min(2 ** (attempt + 1), LONGEST_PAUSE), signal())
   }
 }

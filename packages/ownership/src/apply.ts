@@ -38,10 +38,12 @@ export class Apply {
     return known?.body === this.#bodyDigest() && known.result === this.#fingerprint(entry)
   }
 
-  /** Applies to the object with `before`'s UID and no other; without `before`, only creates. */
-  async send(before: Entry | undefined): Promise<KubeObject> {
+  /** Applies only to `before`'s UID, and with `exactly` only to its version; without `before`, only creates. */
+  async send(before: Entry | undefined, exactly: boolean = false): Promise<KubeObject> {
     const target = this.#target
-    const guard = before ? { uid: before.uid } : { resourceVersion: CREATE_ONLY }
+    const guard = before
+      ? { uid: before.uid, resourceVersion: exactly ? before.resourceVersion : undefined }
+      : { resourceVersion: CREATE_ONLY }
     const changed = (response: WireObject): boolean =>
       !before || this.#fingerprint(before) !== this.#fingerprint(target.cache.asStored(response))
     const response = await target.write({

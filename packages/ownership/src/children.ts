@@ -82,9 +82,10 @@ export class Children {
       await target.cache.current(target.key, this.#access.signal),
       async (entry) => {
         if (!entry && !owned) throw absent(target)
-        if (entry && owned) this.#checkOurs(target, entry, options.adopt)
+        // Parents share a field manager, so only a version guard keeps a second adopter from replacing the first.
+        const adopting = !!entry && owned && !this.#checkOurs(target, entry, options.adopt)
         if (tie) await this.#note(kind, tie)
-        if (!entry || !apply.isNoOpOn(entry)) return apply.send(entry)
+        if (!entry || !apply.isNoOpOn(entry)) return apply.send(entry, adopting)
         skippedWrites.value++
         return target.cache.views.as(kind, entry)
       },
@@ -113,6 +114,11 @@ export class Children {
         if ((body.metadata.name ?? target.name) !== target.name) {
           throw new UsageError(
             `ctx.ensure() of ${target.toString()} was given a body named "${body.metadata.name}"`,
+          )
+        }
+        if (target.namespace && (body.metadata.namespace || target.namespace) !== target.namespace) {
+          throw new UsageError(
+            `ctx.ensure() of ${target.toString()} was given a body in namespace "${body.metadata.namespace}": put the namespace in the ref`,
           )
         }
         return this.#applyOf(target, body, tie, this.#policy.names.fieldManager).send(undefined)
@@ -236,6 +242,8 @@ export class Children {
       entry.metadata().ownerReferences?.filter(({ uid }) => uid !== this.#parent.uid) ?? []
     const metadata = { ...withoutMark(entry), ownerReferences }
     addTie(metadata, this.#parent, tie)
+    // In a merge patch, only an empty list removes the parent's reference.
+    metadata.ownerReferences ??= []
     const query = { fieldManager: this.#policy.names.fieldManager }
     const response = await target.write({ verb: 'patch', patchType: 'merge', query, body: { metadata } })
     return decode(target.kind, response.text())

@@ -1,4 +1,4 @@
-import { fieldAt, type ObjectMeta, type OwnerReference } from 'keelson/decoder'
+import { fieldAt, type ObjectMeta, type OwnerReference, UsageError } from 'keelson/decoder'
 import type { Entry, Indexer } from 'keelson/informer'
 import { DOMAIN, OWNER_ANNOTATION, OWNER_LABEL, RETAIN_ANNOTATION } from './names.ts'
 import type { Parent } from './parent.ts'
@@ -78,11 +78,20 @@ export function dropCopiedMetadata(metadata: BodyMeta & Record<string, unknown>)
 }
 
 export function addTie(metadata: BodyMeta, parent: Parent, tie: Tie): void {
+  const others = metadata.ownerReferences?.filter(({ uid }) => uid !== parent.uid) ?? []
+  const rival = others.find(({ controller }) => controller)
+  if (rival) {
+    throw new UsageError(
+      `The body of a child names ${rival.kind} ${rival.name} as its controller: leave out ownerReferences that were copied from another object`,
+    )
+  }
   if (tie === 'reference' && parent.reference) {
-    const others = metadata.ownerReferences?.filter(({ uid }) => uid !== parent.uid) ?? []
     metadata.ownerReferences = [...others, parent.reference]
     return
   }
+  // The garbage collector would act on a reference to the parent.
+  if (others.length > 0) metadata.ownerReferences = others
+  else delete metadata.ownerReferences
   metadata.labels = { ...metadata.labels, [OWNER_LABEL]: parent.uid }
   metadata.annotations = { ...metadata.annotations, [OWNER_ANNOTATION]: parent.identity }
   if (tie === 'retained') metadata.annotations[RETAIN_ANNOTATION] = 'true'

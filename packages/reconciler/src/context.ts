@@ -15,18 +15,24 @@ import type { Controller } from './controller.ts'
 /** What a task or a reconcile can do. Whatever it reads or writes here is watched, and wakes it on a change. */
 export interface TaskContext {
   /** From the cache. The namespace defaults to the object's. `undefined` only if it does not exist. */
-  get<T extends KubeObject>(kind: Kind<T, KubeObject>, ref: Ref): Promise<T | undefined>
+  get<T extends KubeObject>(this: void, kind: Kind<T, KubeObject>, ref: Ref): Promise<T | undefined>
   /** From the cache, sorted by namespace and name. The namespace defaults to the object's; `'*'` is all. */
-  list<T extends KubeObject>(kind: Kind<T, KubeObject>, options?: Omit<ListOptions, 'signal'>): Promise<T[]>
+  list<T extends KubeObject>(
+    this: void,
+    kind: Kind<T, KubeObject>,
+    options?: Omit<ListOptions, 'signal'>,
+  ): Promise<T[]>
 
   /** Makes a child be as `body` says, and sends nothing if it already is. */
   apply<T extends KubeObject>(
+    this: void,
     kind: Kind<T, KubeObject>,
     body: BodyOf<NoInfer<T>>,
     options?: ApplyOptions,
   ): Promise<T>
   /** Makes a child once and never updates it. `body` is called only if the child is absent. */
   ensure<T extends KubeObject>(
+    this: void,
     kind: Kind<T, KubeObject>,
     ref: Ref,
     body: () => BodyOf<NoInfer<T>> | Promise<BodyOf<NoInfer<T>>>,
@@ -34,22 +40,23 @@ export interface TaskContext {
   ): Promise<T>
   /** Makes a new child, perhaps by `generateName`. It is never pruned. */
   create<T extends KubeObject>(
+    this: void,
     kind: Kind<T, KubeObject>,
     body: BodyOf<NoInfer<T>>,
     options?: CreateOptions,
   ): Promise<T>
   /** Deletes a child, and tells whether it was there. */
-  delete(kind: Kind, ref: Ref, options?: DeleteOptions): Promise<boolean>
+  delete(this: void, kind: Kind, ref: Ref, options?: DeleteOptions): Promise<boolean>
   /** Deletes the children that were applied or ensured before, and not in this run. */
-  prune(options?: PruneOptions): Promise<Pruned[]>
+  prune(this: void, options?: PruneOptions): Promise<Pruned[]>
 
   /**
-   * Keeps a controller running for as long as this key's runs ask for it. A running one of the same name
-   * and subject is left as it is.
+   * Keeps a controller running for as long as this key's runs ask for it. One that this key has started,
+   * of the same name and subject, is left as it is.
    */
-  start(controller: Controller): void
+  start(this: void, controller: Controller): void
   /** Runs again after this long or at this time, unless something else comes first. The earliest wins. */
-  requeueAfter(when: Duration | Date): void
+  requeueAfter(this: void, when: Duration | Date): void
 
   readonly log: Logger
   /** Aborts on a timeout, on shutdown and when this replica loses the key. */
@@ -89,11 +96,11 @@ type Whole<Value> = Value extends number ? Fragment<Value> : Value
 /** The context of one reconcile. Give it a kind or an object type: `Context<typeof Website>`. */
 export interface Context<K = KubeObject> extends TaskContext {
   /** Sets top-level fields of the status; `undefined` removes one. It is written when the run ends. */
-  setStatus(status: StatusOf<K extends Kind<infer T, KubeObject> ? T : K>): void
+  setStatus(this: void, status: StatusOf<K extends Kind<infer T, KubeObject> ? T : K>): void
   /** The transition time changes only when the condition's status does. */
-  setCondition(condition: ConditionUpdate): void
+  setCondition(this: void, condition: ConditionUpdate): void
   /** Writes the status now. */
-  flushStatus(): Promise<void>
+  flushStatus(this: void): Promise<void>
   /** Records a Kubernetes event about the object. Repeats are folded, and a failure is only logged. */
-  event(event: EventRecord): void
+  event(this: void, event: EventRecord): void
 }

@@ -21,6 +21,7 @@ interface Series {
 
 /** Cuts at a character, since the server refuses a longer text rather than cutting it. */
 export function truncateBytes(text: string, most: number): string {
+  if (text.length * 3 <= most) return text.toWellFormed()
   const { read } = new TextEncoder().encodeInto(text, new Uint8Array(most))
   return text.slice(0, read).toWellFormed()
 }

@@ -10,8 +10,6 @@ export interface FeedHost extends RunHost {
   readonly states: ReadonlyMap<string, KeyState>
   /** Queues a key below live changes. */
   queueBehind(key: string, cause: Cause): void
-  /** Queues a key as a live change. */
-  wake(key: string, cause: Cause): void
   /** A change to the key's own object, which may be the echo of its own write. */
   ownChange(key: string, gvk: string, change: Change): void
   readinessChanged(): void

@@ -42,6 +42,10 @@ export async function invoke(run: Run, call: () => unknown): Promise<Result> {
   } catch (error) {
     result = resultOf(error, run)
   }
-  for (let calls; (calls = run.unfinished);) await calls
+  for (let calls; (calls = run.unfinished);) {
+    // Nobody else may hear of this failure, and the write would never be tried again.
+    const failed = (await calls).find((it) => it.status === 'rejected')
+    if (failed && result === SUCCESS) result = resultOf(failed.reason, run)
+  }
   return result
 }

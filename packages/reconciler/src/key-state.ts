@@ -25,6 +25,8 @@ export class KeyState implements Dependent, Disposable {
   readonly echoes: Echoes
   /** The UID of the object, if it was seen being deleted with its children orphaned. */
   orphaning: string | undefined
+  /** The object has left a narrowed cache with our finalizer. */
+  departed = false
   lastFailure: { readonly message: string; readonly loggedAt: number } | undefined
   readonly #key: string
   readonly #host: KeyHost
@@ -47,6 +49,7 @@ export class KeyState implements Dependent, Disposable {
       this.dependencies.isEmpty &&
       this.echoes.isEmpty &&
       !this.orphaning &&
+      !this.departed &&
       !this.lastFailure &&
       !this.#started?.size
     )

@@ -11,6 +11,7 @@ import { type Change, type Informer, inSlices, keyOf, type KindCache } from 'kee
 import { groupKind } from 'keelson/ownership'
 import type { Holder, SharedWatch } from 'keelson/watch-manager'
 import type { ObjectController } from './controller.ts'
+import { runDeparted } from './departure.ts'
 import type { Cause } from './environment.ts'
 import type { Feed, FeedHost } from './feed.ts'
 import { RELEASED, type Result } from './invoke.ts'
@@ -38,6 +39,8 @@ export class ObjectFeed implements Feed {
   readonly #host: FeedHost
   readonly #controller: ObjectController
   readonly #holder: Holder
+  /** Those that this controller adds and removes. */
+  readonly #finalizers: readonly string[]
   readonly #followed = new Map<string, Followed>()
   readonly #discovering: Disposable | undefined
   #discoveryProblem: string | undefined
@@ -47,6 +50,7 @@ export class ObjectFeed implements Feed {
     const { subject, name } = controller
     this.#host = host
     this.#controller = controller
+    this.#finalizers = [host.policy.names.finalizer, controller.options.finalizer?.name ?? []].flat()
     this.#holder = {
       name,
       needsBody: needsBody && (({ namespace, name }) => needsBody(keyOf(namespace, name))),
@@ -86,15 +90,15 @@ export class ObjectFeed implements Feed {
     if (!of || !old || !next || (!of.cache.narrowing.onDemand && (old.partial || next.partial))) return true
     const [before, after] = [of.cache.views.tryAs(of.kind, old), of.cache.views.tryAs(of.kind, next)]
     if (before instanceof InvalidObjectError || after instanceof InvalidObjectError) return true
-    const { when, finalizer } = this.#controller.options
-    const isHeld = ({ metadata }: typeof after): boolean =>
-      !!finalizer && !!metadata.finalizers?.includes(finalizer.name)
+    const { when } = this.#controller.options
+    const isDropped = (name: string): boolean =>
+      !!before.metadata.finalizers?.includes(name) && !after.metadata.finalizers?.includes(name)
     try {
       // Deletion, `when` and the finalizer are Keelson's to act on, whatever the filter says.
       const concernsUs =
         !!after.metadata.deletionTimestamp ||
         !!when?.(before) !== !!when?.(after) ||
-        (isHeld(before) && !isHeld(after))
+        this.#finalizers.some(isDropped)
       return concernsUs || changed(before, after)
     } catch (err) {
       const { name } = this.#controller
@@ -106,6 +110,8 @@ export class ObjectFeed implements Feed {
   execute(run: Run): Promise<Result> {
     const of = this.#followedFor(run.key)
     if (!of) return Promise.resolve(RELEASED)
+    if (of.cache.selective && this.#host.states.get(run.key)?.departed)
+      return runDeparted(run, of, this.#controller, this.#finalizers)
     return new ObjectRun(run, of, this.#controller.options).execute(of.suffix ? nameOf(run.key) : run.key)
   }
 
@@ -161,6 +167,8 @@ export class ObjectFeed implements Feed {
       changed: (change) => {
         if (cache.selective || this.#controller.reach.length > 0)
           this.#notice(change.key + suffix, cache, change)
+        if (options.when && this.#disowns(change.key + suffix, { kind, cache }, change))
+          host.wake(change.key + suffix, { type: 'changed' })
         host.ownChange(change.key + suffix, kind.gvk, change)
       },
       filled: (informer) => queueAll(informer, { type: 'listed' }),
@@ -186,18 +194,26 @@ export class ObjectFeed implements Feed {
   }
 
   /** Looks at a change for what may be gone by the time of the run. */
-  #notice(key: string, cache: KindCache, { next, last }: Change): void {
-    const { finalizers = [], deletionTimestamp, uid } = (next ?? last)?.metadata() ?? {}
-    const [host, { finalizer }] = [this.#host, this.#controller.options]
-    const held = finalizers.some((name) => name === finalizer?.name || name === host.policy.names.finalizer)
-    if (!held) return
+  #notice(key: string, cache: KindCache, { old, next, last }: Change): void {
+    const host = this.#host
+    const state = host.states.get(key)
+    if (next && state) state.departed = false
+    const { finalizers = [], deletionTimestamp, uid } = (next ?? last ?? old)?.metadata() ?? {}
+    if (!this.#finalizers.some((name) => finalizers.includes(name))) return
     // The garbage collector removes this finalizer within moments.
     if (next && deletionTimestamp && finalizers.includes('orphan')) host.stateOf(key).orphaning = uid
-    if (!next && !deletionTimestamp && cache.selective) {
-      host.log.warn(
-        { key },
-        'An object with our finalizer has left the narrowed cache, and cannot be finalized until it returns; "when" would release it',
-      )
+    if (!next && cache.selective) host.stateOf(key).departed = true
+  }
+
+  /** Whether what may be the echo of the key's own write takes its object out of `when`. */
+  #disowns(key: string, { kind, cache }: SubjectKind, { old, next }: Change): boolean {
+    const { when } = this.#controller.options
+    if (!when || !old || !next || this.#host.states.get(key)?.echoes.isEmpty !== false) return false
+    try {
+      return !when(cache.views.as(kind, next)) && !!when(cache.views.as(kind, old))
+    } catch {
+      // The next run reports it.
+      return false
     }
   }
 }

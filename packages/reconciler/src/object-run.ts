@@ -23,17 +23,17 @@ export class ObjectRun {
     this.#options = options
   }
 
-  /** Never rejects. */
-  async execute(key: string): Promise<Result> {
+  /** Never rejects. `fetched` stands in for an object that the cache does not hold. */
+  async execute(key: string, fetched?: Entry): Promise<Result> {
     const { cache } = this.#of
     let result: Result
     try {
       const informer = cache.informers.holding(key)
-      if (!informer?.store.entries.has(key)) return RELEASED
+      if (!informer || !(fetched || informer.store.entries.has(key))) return RELEASED
       // Every key is queued again when the kind comes back.
       if (informer.state.phase === 'unavailable') return SKIPPED
       if (!informer.readable) await informer.whenReadable(this.#run.signal)
-      let entry = informer.store.entries.get(key)
+      let entry = fetched ?? informer.store.entries.get(key)
       if (entry?.partial)
         entry = this.#needsBody(entry) ? await cache.current(key, this.#run.signal) : undefined
       result = entry ? await this.#decide(entry) : RELEASED
@@ -101,7 +101,9 @@ export class ObjectRun {
       if (result.outcome !== 'success') return result
       if (this.#status) await subject.writeStatus(this.#status)
     }
-    if (subject.hasFinalizer(policy.names.finalizer)) {
+    // What `cleanup` makes is noted without the finalizer, which an object that is being deleted cannot gain.
+    const mayReach = policy.reach.length > 0 && subject.namespace !== '' && subject.notedKinds().length > 0
+    if (mayReach || subject.hasFinalizer(policy.names.finalizer)) {
       await new Pruner(subject, policy, run).releaseMarked(run.state.orphaning === subject.uid)
     }
     await subject.removeFinalizers([finalizer?.name, policy.names.finalizer])

@@ -25,11 +25,15 @@ import {
 import type { Logger } from 'keelson/watch-manager'
 import type { ConditionUpdate, Context, EventRecord } from './context.ts'
 import { type Controller, isController } from './controller.ts'
+import { sendWithoutEcho, wakeIfUnobserved } from './own-writes.ts'
 import type { Run } from './run.ts'
 import { checkReason, StatusChanges } from './status.ts'
 import { Subject } from './subject.ts'
 
-/** The `ctx` of one run. Every read and child write records its dependency before it reads. */
+/**
+ * The `ctx` of one run. Every read and child write records its dependency before it reads.
+ * Its methods are bound, so that they can be destructured.
+ */
 export class RunContext implements Context {
   readonly #run: Run
   readonly #parent: Parent
@@ -58,10 +62,17 @@ export class RunContext implements Context {
   }
 
   get client(): Client {
-    return this.#run.client.scoped({ beforeWrite: () => this.#checkOpen() })
+    const [run, parent] = [this.#run, this.#parent]
+    return run.client.scoped({
+      beforeWrite: () => this.#checkOpen(),
+      aroundWrite:
+        parent instanceof Subject
+          ? (call, send) => (this.#closed ? send() : sendWithoutEcho(run, parent, call, send))
+          : undefined,
+    })
   }
 
-  get<T extends KubeObject>(kind: Kind<T, KubeObject>, ref: Ref): Promise<T | undefined> {
+  readonly get = <T extends KubeObject>(kind: Kind<T, KubeObject>, ref: Ref): Promise<T | undefined> => {
     return this.#call(kind, async (run) => {
       const cache = run.dependencies.onKind(kind)
       const key = cache.keyOf(await cache.resource(run.signal), ref, this.#namespace)
@@ -70,7 +81,10 @@ export class RunContext implements Context {
     })
   }
 
-  list<T extends KubeObject>(kind: Kind<T, KubeObject>, options: ListOptions = {}): Promise<T[]> {
+  readonly list = <T extends KubeObject>(
+    kind: Kind<T, KubeObject>,
+    options: ListOptions = {},
+  ): Promise<T[]> => {
     return this.#call(kind, async (run) => {
       const cache = run.dependencies.onKind(kind)
       const { namespaced } = await cache.resource(run.signal)
@@ -84,16 +98,28 @@ export class RunContext implements Context {
     })
   }
 
-  apply<T extends KubeObject>(kind: Kind<T, KubeObject>, body: object, options?: ApplyOptions): Promise<T> {
-    return this.#call(kind, () => this.#writer.apply(kind, this.#noted(kind, body), options) as Promise<T>)
+  readonly apply = <T extends KubeObject>(
+    kind: Kind<T, KubeObject>,
+    body: object,
+    options?: ApplyOptions,
+  ): Promise<T> => {
+    return this.#call(kind, (run) => {
+      const parent = this.#parent
+      const applied = this.#writer.apply(kind, this.#noted(kind, body), options) as Promise<T>
+      if (options?.owned !== false || !(parent instanceof Subject)) return applied
+      return applied.then((object) => {
+        wakeIfUnobserved(run, parent, object)
+        return object
+      })
+    })
   }
 
-  ensure<T extends KubeObject>(
+  readonly ensure = <T extends KubeObject>(
     kind: Kind<T, KubeObject>,
     ref: Ref,
     body: () => object | Promise<object>,
     options?: EnsureOptions,
-  ): Promise<T> {
+  ): Promise<T> => {
     return this.#call(
       kind,
       () =>
@@ -101,15 +127,19 @@ export class RunContext implements Context {
     )
   }
 
-  create<T extends KubeObject>(kind: Kind<T, KubeObject>, body: object, options?: CreateOptions): Promise<T> {
+  readonly create = <T extends KubeObject>(
+    kind: Kind<T, KubeObject>,
+    body: object,
+    options?: CreateOptions,
+  ): Promise<T> => {
     return this.#call(kind, () => this.#writer.create(kind, this.#noted(kind, body), options) as Promise<T>)
   }
 
-  delete(kind: Kind, ref: Ref, options?: DeleteOptions): Promise<boolean> {
+  readonly delete = (kind: Kind, ref: Ref, options?: DeleteOptions): Promise<boolean> => {
     return this.#call(kind, () => this.#writer.delete(kind, ref, options))
   }
 
-  prune(options?: PruneOptions): Promise<Pruned[]> {
+  readonly prune = (options?: PruneOptions): Promise<Pruned[]> => {
     const run = this.#run
     const earlier = run.unfinished
     return run.track(
@@ -121,30 +151,30 @@ export class RunContext implements Context {
     )
   }
 
-  start(controller: Controller): void {
+  readonly start = (controller: Controller): void => {
     this.#checkOpen()
     if (!isController(controller)) throw new UsageError('ctx.start() takes a controller() or a task()')
     this.#run.state.keepRunning(controller)
   }
 
-  requeueAfter(when: Duration | Date): void {
+  readonly requeueAfter = (when: Duration | Date): void => {
     const milliseconds = when instanceof Date ? Math.max(0, when.getTime() - Date.now()) : when
     this.#run.requeueAfter(toMilliseconds(milliseconds, 'The argument of ctx.requeueAfter()'))
   }
 
-  setStatus(status: object): void {
+  readonly setStatus = (status: object): void => {
     this.#statusChanges.set(status)
   }
 
-  setCondition(condition: ConditionUpdate): void {
+  readonly setCondition = (condition: ConditionUpdate): void => {
     this.#statusChanges.setCondition({ ...condition, message: this.#run.scrub(condition?.message ?? '') })
   }
 
-  flushStatus(): Promise<void> {
+  readonly flushStatus = (): Promise<void> => {
     return this.#run.track(Promise.try(() => this.#subject.writeStatus(this.#statusChanges)))
   }
 
-  event(event: EventRecord): void {
+  readonly event = (event: EventRecord): void => {
     checkOptions('ctx.event()', event, ['type', 'reason', 'message'])
     checkReason(event.reason)
     if (![undefined, 'Normal', 'Warning'].includes(event.type))

@@ -4,7 +4,7 @@ import type { Access, Normalised, Policy } from 'keelson/ownership'
 import type { Dependencies, Echoes, Logger } from 'keelson/watch-manager'
 import type { Assignment } from './assignment.ts'
 import type { Controller } from './controller.ts'
-import type { Environment, WriteRecord } from './environment.ts'
+import type { Cause, Environment, WriteRecord } from './environment.ts'
 import type { KeyState } from './key-state.ts'
 import { SecretValues } from './secrets.ts'
 
@@ -16,6 +16,8 @@ export interface RunHost {
   readonly log: Logger
   /** Makes the key's state if it has none. */
   stateOf(key: string): KeyState
+  /** Queues a key as a live change. */
+  wake(key: string, cause: Cause): void
 }
 
 /** The `namespace/name` with which a key starts. */
@@ -83,7 +85,7 @@ export class Run implements Access {
   get client(): Client {
     const { environment, assignment, policy } = this.host
     return (this.#client ??= environment.client.scoped({
-      signal: this.signal,
+      signal: () => this.signal,
       fieldManager: policy.names.fieldManager,
       beforeWrite: () => assignment.assertHeld(nameOf(this.key)),
       onSecret: (secret) => this.noteSecret(secret),
@@ -99,7 +101,7 @@ export class Run implements Access {
   }
 
   /** What to wait for before the key may run again: calls that the user's code started and did not await. */
-  get unfinished(): Promise<unknown> | undefined {
+  get unfinished(): Promise<PromiseSettledResult<unknown>[]> | undefined {
     return this.#inFlight?.size ? Promise.allSettled(this.#inFlight) : undefined
   }
 
@@ -137,16 +139,16 @@ export class Run implements Access {
     this.#olderCalls?.abort(reason)
   }
 
-  /** Lets calls start again, to report a timeout. What the user's code holds stays aborted. */
+  /** Lets calls start again, to report a timeout. The user's `ctx` is closed by then. */
   reopen(): void {
-    this.refused = this.#calls = this.#client = undefined
+    this.refused = this.#calls = undefined
   }
 
   /** Ends the calls that began before the previous call of this, so that a dead socket cannot hold up a shutdown. */
   endOldCalls(reason: Error): void {
     this.#olderCalls?.abort(reason)
     this.#olderCalls = this.#calls
-    this.#calls = this.#client = undefined
+    this.#calls = undefined
   }
 }
 

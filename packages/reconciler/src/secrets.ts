@@ -42,6 +42,7 @@ export class SecretValues {
             value,
             plain,
             plain.trim(),
+            encodeURIComponent(plain.toWellFormed()),
             JSON.stringify(plain).slice(1, -1),
             Buffer.from(plain).toString('base64'),
           ])

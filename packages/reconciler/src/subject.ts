@@ -1,6 +1,7 @@
 import type { Resource } from 'keelson/client'
 import {
   isNewer,
+  KeelsonError,
   type Kind,
   type KubeObject,
   type ObjectMeta,
@@ -83,11 +84,15 @@ export class Subject implements Parent {
   }
 
   /** Does nothing to an object that is being deleted. */
-  addFinalizer(name: string): Promise<void> {
-    return this.#patch(({ metadata: { finalizers = [], deletionTimestamp } }) =>
+  async addFinalizer(name: string): Promise<void> {
+    await this.#patch(({ metadata: { finalizers = [], deletionTimestamp } }) =>
       finalizers.includes(name) || deletionTimestamp
         ? undefined
         : { metadata: { finalizers: [...finalizers, name] } },
+    )
+    if (this.hasFinalizer(name) || this.#metadata.deletionTimestamp) return
+    throw new KeelsonError(
+      `The server did not store the finalizer ${name} on ${this.identity}: a mutating webhook or policy may be removing it`,
     )
   }
 
@@ -120,9 +125,11 @@ export class Subject implements Parent {
 
   async note(kind: Kind, withFinalizer: boolean): Promise<void> {
     const { finalizer } = this.#names
+    // The controller's own finalizer holds the object until its marked children have gone.
+    const inCleanup = !!this.object.metadata.deletionTimestamp
     const change = (metadata: ObjectMeta): Patch | undefined => {
       const notes = this.#notes(metadata)
-      const needsFinalizer = withFinalizer && !metadata.finalizers?.includes(finalizer)
+      const needsFinalizer = withFinalizer && !inCleanup && !metadata.finalizers?.includes(finalizer)
       if (notes.includes(kind.gvk) && !needsFinalizer) return undefined
       if (needsFinalizer && metadata.deletionTimestamp)
         throw new GoneError(`${this.identity} is being deleted`)
