@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { after, describe, test } from 'node:test'
-import { controller, OutOfReachError, Pending } from 'keelson'
+import { controller, OutOfReachError, Pending, unstructured } from 'keelson'
 import {
   ClusterRole,
   ConfigMap,
@@ -170,12 +170,24 @@ describe('whose children they are', { concurrency: 8 }, () => {
       assert.equal((await r.client.get(child, r.namespace)).metadata.ownerReferences, undefined)
   })
 
-  test('ensure refuses a body for another namespace than its ref', async (t) => {
+  test('a write that cannot do what it says is refused with the remedy', async (t) => {
     const r = await rig(t, cluster)
-    const { error } = await once(r, (ctx) =>
-      ctx.ensure(Secret, 'x', () => ({ metadata: { namespace: 'default' } })),
-    )
-    assert.match(error?.message ?? '', /was given a body in namespace "default"/)
+    const Review = unstructured({ apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview' })
+    for (const [write, message] of [
+      [
+        (ctx) => ctx.ensure(Secret, 'x', () => ({ metadata: { namespace: 'default' } })),
+        /put the namespace in the ref/,
+      ],
+      [(ctx) => ctx.prune().then(() => ctx.ensure(Secret, 'x', () => ({}))), /call ctx.prune\(\) last/],
+      [(ctx) => ctx.prune().then(() => ctx.apply(Secret, named('x'))), /call ctx.prune\(\) last/],
+      [(ctx) => ctx.apply(Secret, { metadata: { generateName: 'x' } }), /needs a metadata.name/],
+      [(ctx) => ctx.apply(Parent, named('a'), { adopt: true }), /cannot be its own child/],
+      [(ctx) => ctx.apply(Parent, named('a', { status: {} }), { owned: false }), /use ctx.setStatus/],
+      [(ctx) => ctx.create(Review, named('x')), /use ctx.client/],
+    ]) {
+      assert.match((await once(r, write)).error?.message ?? '', message)
+    }
+    assert.deepEqual(await r.names(Secret), [])
   })
 
   test('of two parents that adopt one object at once, one gets it', async (t) => {

@@ -8,7 +8,12 @@ import { z } from 'zod'
 import { conditionOf, deployment, gate, isWrite, metric, Parent, rig } from './rig.ts'
 
 const Stripped = defineKind({ apiVersion: Parent.apiVersion, kind: 'Stripped', spec: z.object({}) })
-const cluster = await startCluster({ crds: [Parent, Stripped], controllerManager: false })
+const Filled = defineKind({
+  apiVersion: Parent.apiVersion,
+  kind: 'Filled',
+  status: z.object({ items: z.array(z.object({ size: z.int().default(1), note: z.string().nullish() })) }),
+})
+const cluster = await startCluster({ crds: [Parent, Stripped, Filled], controllerManager: false })
 after(() => cluster.stop())
 
 const OURS = 'example.com/ours'
@@ -261,6 +266,48 @@ describe("an object's life", { concurrency: 6 }, () => {
     })
     assert.deepEqual((await runOnce(parents, cluster, ref)).writes, [])
     await assert.rejects(runOnce(parents, cluster, { ...ref, name: 'absent' }), /There is no .*absent/)
+  })
+
+  test('a status that the server fills in or trims is not written on every run, and drift is repaired', async (t) => {
+    const r = await rig(t, cluster)
+    await r.client.create(Filled, { metadata: { name: 'a' } })
+    const reconcile = (_, ctx) => ctx.setStatus({ items: [{ note: null }] })
+    const operator = await r.operate(controller(Filled, { reconcile }))
+    for (let edit = 0; edit < 4; edit++) await operator.quiet().then(() => r.touch('a', Filled))
+    await operator.quiet()
+    assert.equal(r.proxy.count(isWrite), 2)
+    await r.client.patch(Filled, 'a', { status: { items: [{ size: 2 }] } }, { subresource: 'status' })
+    await r.until(Filled, 'a', ({ status }) => status.items[0].size === 1)
+  })
+
+  test('a status that the server refuses turns the condition false, with the cause', async (t) => {
+    const r = await rig(t, cluster)
+    await r.parent('a')
+    const messageAfter = async (reconcile) => {
+      const parents = controller(Parent, { condition: 'Synced', reconcile: (_, ctx) => reconcile(ctx) })
+      await runOnce(parents, cluster, { name: 'a', namespace: r.namespace })
+      const { status, message } = conditionOf(await r.client.get(Parent, 'a'))
+      return `${status} ${message}`
+    }
+    assert.equal(await messageAfter(() => {}), 'True ')
+    assert.match(await messageAfter((ctx) => ctx.setStatus({ seen: 1 })), /^False .*status\.seen/)
+    assert.match(
+      await messageAfter((ctx) => ctx.setStatus({ sen: 'x' })),
+      /^False .*\(status\): strict decoding error: unknown field "status\.sen"/,
+    )
+    assert.match(
+      await messageAfter(() => Promise.reject(new Pending('', { reason: 'not yet' }))),
+      /^False .*CamelCase/,
+    )
+  })
+
+  test('asking on every run for a time that has passed is no busy loop', async (t) => {
+    const r = await rig(t, cluster)
+    const times = []
+    const run = (ctx) => ctx.requeueAfter(times.push(performance.now()) === 1 ? new Date(0) : -1)
+    await r.operate(task('late', { run }))
+    await eventually(() => times.length >= 3)
+    assert.ok(times[2] - times[0] > 900)
   })
 
   test('the same condition on every run settles, and its transition time moves only with its status', async (t) => {

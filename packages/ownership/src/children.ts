@@ -50,6 +50,8 @@ export interface DeleteOptions {
 export class Children {
   /** The objects that this run has applied or ensured, or tried to: keys by group and kind. */
   readonly wanted = new Map<string, { kind: Kind; keys: Set<string> }>()
+  /** Whether this run has pruned. */
+  pruned = false
   readonly #parent: Parent
   readonly #policy: Policy
   readonly #access: Access
@@ -63,13 +65,18 @@ export class Children {
 
   async apply(kind: Kind, given: object, options: ApplyOptions = {}): Promise<KubeObject> {
     const ref = refOf(kind, given, 'apply')
-    this.#want(kind, ref)
+    this.#want(kind, ref, options)
     checkOptions('ctx.apply()', options, ['adopt', 'retain', 'owned'])
     const owned = options.owned !== false
     if (!owned && (options.adopt || options.retain))
       throw new UsageError('{ owned: false } cannot go with adopt or retain')
     const body = copyBody(kind, given)
     const target = await this.#target(kind, ref)
+    if (!owned && body['status'] !== undefined && target.resource.subresources.includes('status')) {
+      throw new UsageError(
+        `ctx.apply() cannot write the status of ${target.toString()}: use ctx.setStatus(), or ctx.client with { subresource: 'status' }`,
+      )
+    }
     const tie = owned ? this.#tieFor(target, options) : undefined
     const { names, skippedWrites } = this.#policy
     const apply = this.#applyOf(
@@ -99,7 +106,7 @@ export class Children {
     options: EnsureOptions = {},
   ): Promise<KubeObject> {
     checkKind(kind, 'The first argument of ctx.ensure()')
-    this.#want(kind, ref)
+    this.#want(kind, ref, options)
     checkOptions('ctx.ensure()', options, ['adopt', 'retain'])
     const target = await this.#target(kind, ref)
     const tie = this.#tieFor(target, options)
@@ -165,10 +172,16 @@ export class Children {
   }
 
   /** Comes before anything that can fail, so the kind's scope may be unknown: both keys are kept. */
-  #want(kind: Kind, ref: Ref): void {
-    const { name, namespace } = typeof ref === 'string' ? { name: ref, namespace: '' } : ref
+  #want(kind: Kind, ref: Ref, options: ApplyOptions): void {
+    const { name, namespace } = isRecord(ref) ? ref : { name: ref, namespace: '' }
     const wanted = this.wanted.get(groupKind(kind)) ?? { kind, keys: new Set<string>() }
-    wanted.keys.add(keyOf(namespace || this.#defaultNamespace, name)).add(keyOf('', name))
+    const key = keyOf(namespace || this.#defaultNamespace, name)
+    if (this.pruned && !wanted.keys.has(key) && !options.retain && options.owned !== false) {
+      throw new UsageError(
+        `${kind.kind} ${name} comes after ctx.prune(), so every run would delete it and make it again: call ctx.prune() last`,
+      )
+    }
+    wanted.keys.add(key).add(keyOf('', name))
     this.wanted.set(groupKind(kind), wanted)
   }
 
@@ -180,6 +193,8 @@ export class Children {
     const { dependencies, signal } = this.#access
     const cache = dependencies.onKind(kind)
     const resource = await cache.resource(signal)
+    if (!resource.verbs.includes('watch'))
+      throw new UsageError(`${kind.kind} cannot be watched, so it cannot be a child: use ctx.client`)
     const key = cache.keyOf(resource, ref, this.#defaultNamespace)
     const target = new Target(this.#access, kind, resource, cache, named ? key : key.slice(0, -1))
     const { reach } = this.#policy
@@ -209,6 +224,11 @@ export class Children {
 
   /** Gives the object's tie to the parent, or nothing if it is about to be adopted. */
   #checkOurs(target: Target, entry: Entry, adopt: boolean | undefined, remedy?: string): Tie | undefined {
+    if (entry.uid === this.#parent.uid) {
+      throw new NotOwnedError(
+        `${target.toString()} is the object being reconciled, and cannot be its own child. ${remedy ?? 'Apply with { owned: false } to set fields of it'}`,
+      )
+    }
     const metadata = entry.metadata()
     const tie = tieTo(this.#parent, this.#policy.names.fieldManager, entry, metadata)
     if (tie) return tie
@@ -252,7 +272,12 @@ export class Children {
 
 function refOf(kind: Kind, body: object, verb: string): { name: string; namespace: string | undefined } {
   checkKind(kind, `The first argument of ctx.${verb}()`)
-  const { name = '', namespace } = (body as Partial<ChildBody> | undefined)?.metadata ?? {}
+  const { name = '', namespace, generateName } = (body as Partial<ChildBody> | undefined)?.metadata ?? {}
+  if (!name && !(verb === 'create' && generateName)) {
+    throw new UsageError(
+      `The body given to ctx.${verb}() needs a metadata.name; only ctx.create() takes a generateName instead`,
+    )
+  }
   return { name, namespace }
 }
 

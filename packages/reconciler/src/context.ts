@@ -47,7 +47,7 @@ export interface TaskContext {
   ): Promise<T>
   /** Deletes a child, and tells whether it was there. */
   delete(this: void, kind: Kind, ref: Ref, options?: DeleteOptions): Promise<boolean>
-  /** Deletes the children that were applied or ensured before, and not in this run. */
+  /** Deletes the children that were applied or ensured before, and not in this run. It comes after them all. */
   prune(this: void, options?: PruneOptions): Promise<Pruned[]>
 
   /**

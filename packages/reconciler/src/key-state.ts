@@ -27,6 +27,8 @@ export class KeyState implements Dependent, Disposable {
   orphaning: string | undefined
   /** The object has left a narrowed cache with our finalizer. */
   departed = false
+  /** A digest of a status and of a patch that left it as it was, since the server fills in or drops fields. */
+  idleStatusPatch: string | undefined
   lastFailure: { readonly message: string; readonly loggedAt: number } | undefined
   readonly #key: string
   readonly #host: KeyHost
@@ -50,6 +52,7 @@ export class KeyState implements Dependent, Disposable {
       this.echoes.isEmpty &&
       !this.orphaning &&
       !this.departed &&
+      !this.idleStatusPatch &&
       !this.lastFailure &&
       !this.#started?.size
     )

@@ -1,4 +1,5 @@
-import { InvalidObjectError, isSecret, type KubeObject } from 'keelson/decoder'
+import { InvalidError } from 'keelson/client'
+import { InvalidObjectError, isSecret, type KubeObject, UsageError } from 'keelson/decoder'
 import type { Entry } from 'keelson/informer'
 import { Pruner } from 'keelson/ownership'
 import type { ControllerOptions } from './controller.ts'
@@ -111,7 +112,7 @@ export class ObjectRun {
   }
 
   /** Writes the status, and records a failure as an event. A status that cannot be written is a failure. */
-  async #report(subject: Subject, result: Result): Promise<Result> {
+  async #report(subject: Subject, result: Result, again: boolean = false): Promise<Result> {
     const [run, { condition }] = [this.#run, this.#options]
     if (run.refused instanceof ReconcileTimeoutError) run.reopen()
     try {
@@ -127,6 +128,11 @@ export class ObjectRun {
     } catch (error) {
       const failure = resultOf(error, run)
       if (failure === SKIPPED || result.outcome !== 'error') result = failure
+      // A status that is refused must not leave the condition saying that all is well.
+      if (condition && !again && (error instanceof InvalidError || error instanceof UsageError)) {
+        this.#status = undefined
+        return this.#report(subject, result, true)
+      }
     }
     if (result.error && (result.outcome === 'error' || result.outcome === 'terminal')) {
       const event = {

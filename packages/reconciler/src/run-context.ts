@@ -30,6 +30,9 @@ import type { Run } from './run.ts'
 import { checkReason, StatusChanges } from './status.ts'
 import { Subject } from './subject.ts'
 
+/** A time that has passed may be asked for by every run, which must not become a busy loop. */
+const OVERDUE_MILLISECONDS = 500
+
 /**
  * The `ctx` of one run. Every read and child write records its dependency before it reads.
  * Its methods are bound, so that they can be destructured.
@@ -146,6 +149,7 @@ export class RunContext implements Context {
       Promise.try(async () => {
         this.#checkOpen()
         await earlier
+        this.#writer.pruned = true
         return new Pruner(this.#parent, run.host.policy, run).prune(this.#writer.wanted, options)
       }),
     )
@@ -158,8 +162,11 @@ export class RunContext implements Context {
   }
 
   readonly requeueAfter = (when: Duration | Date): void => {
-    const milliseconds = when instanceof Date ? Math.max(0, when.getTime() - Date.now()) : when
-    this.#run.requeueAfter(toMilliseconds(milliseconds, 'The argument of ctx.requeueAfter()'))
+    const milliseconds = when instanceof Date ? when.getTime() - Date.now() : when
+    const isPast = typeof milliseconds === 'number' && milliseconds < 0
+    this.#run.requeueAfter(
+      isPast ? OVERDUE_MILLISECONDS : toMilliseconds(milliseconds, 'The argument of ctx.requeueAfter()'),
+    )
   }
 
   readonly setStatus = (status: object): void => {

@@ -6,13 +6,15 @@ import {
   type KubeObject,
   type ObjectMeta,
   type OwnerReference,
+  stringifyJson,
   type Unstructured,
   unstructured,
   UsageError,
 } from 'keelson/decoder'
 import { detachedEntry, type Entry, type KindCache } from 'keelson/informer'
-import { type Access, groupKind, type Parent, Target, type WriterNames } from 'keelson/ownership'
+import { digest, groupKind, type Parent, Target, type WriterNames } from 'keelson/ownership'
 import { GoneError } from './outcomes.ts'
+import type { Run } from './run.ts'
 import type { StatusChanges } from './status.ts'
 
 /** One kind that a controller reconciles. */
@@ -35,24 +37,18 @@ export class Subject implements Parent {
   entry: Entry
   readonly #cache: KindCache
   readonly #names: WriterNames
-  readonly #access: Access
+  readonly #run: Run
   #metadata: ObjectMeta
   #writing: Promise<unknown> | undefined
 
-  constructor(
-    { kind, cache }: SubjectKind,
-    entry: Entry,
-    object: KubeObject,
-    names: WriterNames,
-    access: Access,
-  ) {
+  constructor({ kind, cache }: SubjectKind, entry: Entry, object: KubeObject, names: WriterNames, run: Run) {
     this.kind = kind
     this.object = object
     this.entry = entry
     this.#metadata = object.metadata
     this.#cache = cache
     this.#names = names
-    this.#access = access
+    this.#run = run
   }
 
   get uid(): string {
@@ -103,11 +99,18 @@ export class Subject implements Parent {
     })
   }
 
-  writeStatus(changes: StatusChanges): Promise<void> {
-    return this.#patch((object, { subresources }) => {
+  async writeStatus(changes: StatusChanges): Promise<void> {
+    let sent: { version: string; digest: () => string } | undefined
+    await this.#patch((object, { subresources }) => {
       const status = changes.patchFor(object['status'], subresources.includes('status'))
-      return status && { status }
+      sent = status && {
+        version: object.metadata.resourceVersion,
+        digest: () => digest(stringifyJson([this.uid, object['status'], status])),
+      }
+      const idle = sent && this.#run.state.idleStatusPatch
+      return status && (!idle || idle !== sent?.digest()) ? { status } : undefined
     })
+    if (sent?.version === this.entry.resourceVersion) this.#run.state.idleStatusPatch = sent.digest()
   }
 
   notedKinds(): Kind[] {
@@ -172,9 +175,9 @@ export class Subject implements Parent {
   }
 
   async #patchNow(change: (object: Unstructured, resource: Resource) => Patch | undefined): Promise<void> {
-    const [cache, { key }, { signal }] = [this.#cache, this.entry, this.#access]
+    const [cache, { key }, { signal }] = [this.#cache, this.entry, this.#run]
     const resource = await cache.resolve(signal)
-    const target = new Target(this.#access, this.kind, resource, cache, key)
+    const target = new Target(this.#run, this.kind, resource, cache, key)
     const cached = cache.peek(key)
     let believed =
       cached && !cached.partial && isNewer(cached.resourceVersion, this.entry.resourceVersion)
