@@ -51,6 +51,16 @@ function conformSpec(schema: StandardSchemaV1, object: Fields): Issues {
 const keyOf = (step: PropertyKey | StandardSchemaV1.PathSegment): PropertyKey =>
   typeof step === 'object' ? step.key : step
 
+/** Zod can make the fields optional, and then fills in defaults though others are missing. */
+function withOptionalFields(schema: StandardSchemaV1): StandardSchemaV1 {
+  try {
+    return (schema as { partial?: () => StandardSchemaV1 }).partial?.() ?? schema
+  } catch {
+    // It refuses for an object that has a refinement.
+    return schema
+  }
+}
+
 /** A status is filled in over time, so none of its top-level fields is required. */
 function conformStatus(schema: StandardSchemaV1, object: Fields): Issues {
   if (!isRecord(object['status'])) return []
@@ -74,6 +84,7 @@ function describe(part: string, issues: Issues): FieldIssue[] {
 
 /** The `conform` of a kind with these schemas. */
 export function conformTo({ kind, spec, status }: Schemas): (object: Fields) => void {
+  status &&= withOptionalFields(status)
   return (object) => {
     const specIssues = spec ? conformSpec(spec, object) : []
     const statusIssues = status ? conformStatus(status, object) : []

@@ -106,6 +106,13 @@ function collectDigits(value: unknown, found: Map<number, string>): Map<number, 
  * copied out of `source`. A number that JSON cannot hold is refused rather than sent as `null`.
  */
 export function stringifyJson(body: unknown, source?: unknown): string {
+  try {
+    // A replacer triples the cost. It has nothing to do unless the text shows a null or a large number.
+    const text = JSON.stringify(body)
+    if (!/null|\d{16}|\de\+/.test(text)) return text
+  } catch {
+    // A bigint.
+  }
   let known: Map<number, string> | undefined
   return JSON.stringify(body, (field, value: unknown) => {
     if (typeof value === 'bigint') return rawJSON(String(value))

@@ -126,3 +126,9 @@ test('versions are ordered as numbers of any size, and others have no order', as
   )
   for (const odd of ['', '0', '07', 'abc']) assert.ok(!isNewer(odd, '5') && !isNewer('5', odd))
 })
+
+test('the defaults of a status are filled in while a required field of it is missing', () => {
+  const status = z.object({ url: z.string(), ready: z.int().default(0) })
+  const kind = defineKind({ apiVersion: 'example.com/v1', kind: 'Site', status })
+  assert.deepEqual(decode(kind, '{"metadata":{},"status":{}}').status, { ready: 0 })
+})

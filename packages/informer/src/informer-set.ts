@@ -68,10 +68,11 @@ export class InformerSet {
     this.#host.closed.throwIfAborted()
     const found: Entry[] = []
     for (const { store, choices } of plans) {
-      const [best] = choices.sort((a, b) => a.keys.count(a.term[1]) - b.keys.count(b.term[1]))
+      const [best, ...others] = choices.sort((a, b) => a.keys.count(a.term[1]) - b.keys.count(b.term[1]))
       for (const key of best ? best.keys.get(best.term[1]) : store.entries.keys()) {
+        if (!others.every(({ keys, term }) => keys.has(term[1], key))) continue
         const entry = store.entries.get(key)
-        if (entry && query.matches(entry, best?.term)) found.push(entry)
+        if (entry && query.matches(entry, true)) found.push(entry)
       }
     }
     return found

@@ -21,6 +21,11 @@ export class MultiMap<Value extends object | string> {
     }
   }
 
+  has(key: string, value: Value): boolean {
+    const bucket = this.#buckets.get(key)
+    return bucket === value || (bucket instanceof Set && bucket.has(value))
+  }
+
   count(key: string): number {
     const bucket = this.#buckets.get(key)
     return bucket instanceof Set ? bucket.size : bucket === undefined ? 0 : 1

@@ -57,7 +57,7 @@ export interface Query {
   /** Equal for equal queries of one kind. */
   readonly id: string
   /** May say yes to an entry that lacks the body to tell. */
-  matches(entry: Entry, foundBy?: Term): boolean
+  matches(entry: Entry, hasEveryTerm?: boolean): boolean
 }
 
 export const byNamespace: Indexer = (entry) => [entry.namespace]
@@ -119,16 +119,14 @@ export class Queries {
       if (hasBodies && !ZERO_VALUES.includes(value)) terms.push([this.#fieldIndexer(key), value])
     }
     const prefix = namespace && `${namespace}/`
-    const oneLabel = labels.requirements.length === 1
-    const matches = (entry: Entry, foundBy?: Term): boolean =>
+    const labelsAreTerms = equalities(labels).length === labels.requirements.length
+    const matches = (entry: Entry, hasEveryTerm?: boolean): boolean =>
       entry.key.startsWith(prefix) &&
-      (!labels.text ||
-        (oneLabel && foundBy?.[0] === byLabel) ||
-        labels.matchesLabels(entry.metadata().labels)) &&
+      (!labels.text || (hasEveryTerm && labelsAreTerms) || labels.matchesLabels(entry.metadata().labels)) &&
       (!fields.text ||
         (entry.partial && !readsOnlyMetadata(fields)) ||
         fields.matchesFields(views.raw(entry))) &&
-      (!indexed || foundBy === indexed || indexed[0](entry).includes(indexed[1]))
+      (!indexed || hasEveryTerm || indexed[0](entry).includes(indexed[1]))
     const parts = [namespace && `in ${namespace}`, labels.text, fields.text]
     if (indexed) parts.push(`index ${this.#idOf(indexed[0])}=${JSON.stringify(indexed[1])}`)
     return { namespace, labels, fields, terms, matches, id: parts.filter(Boolean).join(' | ') || 'all' }

@@ -3,14 +3,14 @@ import { KeelsonError, toMilliseconds } from 'keelson/decoder'
 import { type Controller, type Environment, EventRecorder } from 'keelson/reconciler'
 import { type Logger, WatchManager } from 'keelson/watch-manager'
 import { abortable, Timer } from 'keelson/workqueue'
-import { Registry } from 'prom-client'
+import type { Registry } from 'prom-client'
 import { Controllers, type RunningController } from './controllers.ts'
 import { startInspector } from './inspector/options.ts'
 import { listen } from './listen.ts'
 import { loggerFor } from './logger.ts'
 import { defineOperator, type OperatorOptions } from './options.ts'
 import { probeServer } from './probes.ts'
-import { reportProcess } from './process-series.ts'
+import { processRegistry } from './process-series.ts'
 import { type Replicas, startReplicas } from './replicas.ts'
 import { stopOnSignals } from './signals.ts'
 import { type ServedWebhooks, startWebhooks } from './webhooks.ts'
@@ -48,8 +48,7 @@ export class Operator implements AsyncDisposable {
     resources: AsyncDisposableStack,
   ) {
     const { name, idleTimeout, namespaces, cache } = options
-    const registry = (this.registry = options.registry ?? new Registry())
-    if (!options.registry) reportProcess(registry)
+    const registry = (this.registry = options.registry ?? processRegistry())
     this.#options = options
     this.#resources = resources
     this.client = client

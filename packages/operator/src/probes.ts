@@ -1,4 +1,4 @@
-import { createServer, type Server } from 'node:http'
+import type { Server } from 'node:http'
 import type { Registry } from 'prom-client'
 
 export interface Probed {
@@ -30,7 +30,8 @@ async function answer(probed: Probed, path: string | undefined): Promise<Answer>
 }
 
 export function probeServer(probed: Probed): Server {
-  return createServer((request, response) => {
+  // Importing the module instead would evaluate its WebSocket export: 9 MB and 30 ms.
+  return process.getBuiltinModule('node:http').createServer((request, response) => {
     void answer(probed, request.url?.split('?')[0])
       .catch((error: unknown): Answer => [500, `${String(error)}\n`])
       .then(([status, body, type = 'text/plain; charset=utf-8']) => {

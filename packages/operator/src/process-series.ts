@@ -1,8 +1,12 @@
 import { SeriesSet } from 'keelson/metrics'
 import type { Registry } from 'prom-client'
+// The same class as the package's index gives, without its cluster, push and tracing modules.
+// @ts-expect-error This file has no declarations of its own.
+import RegistryClass from 'prom-client/lib/registry.js'
 
-/** The process metrics that dashboards expect. prom-client's own set samples on a timer that cannot be stopped. */
-export function reportProcess(registry: Registry): void {
+/** A registry with the process metrics that dashboards expect. prom-client's own set samples on a timer that cannot be stopped. */
+export function processRegistry(): Registry {
+  const registry = new (RegistryClass as typeof Registry)()
   const series = new SeriesSet(registry)
   const cpuSeconds = (): number => {
     const { user, system } = process.cpuUsage()
@@ -20,4 +24,5 @@ export function reportProcess(registry: Registry): void {
     { name: 'nodejs_heap_size_used_bytes', help: 'JavaScript heap in use.' },
     () => process.memoryUsage().heapUsed,
   )
+  return registry
 }

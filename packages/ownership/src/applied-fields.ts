@@ -28,12 +28,18 @@ function isItem(name: string, identity: unknown, item: unknown): boolean {
   return Object.keys(identity).every((key) => item[key] === undefined || item[key] === identity[key])
 }
 
-/** Our items of a keyed list, in the order they are stored. */
+/** Our items of a keyed list, in the order they are stored. One that is not found comes first, at -1. */
 function ownedItems(fields: FieldSet, stored: unknown[]): { name: string; identity: unknown; at: number }[] {
+  let byFirstKey: Map<unknown, number[]> | undefined
   return childrenOf(fields)
     .map((name) => {
       const identity: unknown = JSON.parse(name.slice(2))
-      return { name, identity, at: stored.findIndex((item) => isItem(name, identity, item)) }
+      const [key] = isRecord(identity) ? Object.keys(identity) : []
+      const firstKey = (item: unknown): unknown => (key === undefined ? item : (item as Fields | null)?.[key])
+      byFirstKey ??= Map.groupBy(stored.keys(), (at) => firstKey(stored[at]))
+      const candidates = byFirstKey.get(firstKey(identity)) ?? [...stored.keys()]
+      const at = candidates.find((it) => isItem(name, identity, stored[it])) ?? -1
+      return { name, identity, at }
     })
     .sort((a, b) => a.at - b.at)
 }

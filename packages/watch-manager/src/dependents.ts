@@ -76,8 +76,7 @@ export class Dependents {
         for (const scope of scopes) {
           for (const { dependent, query } of filed.get(`${scope}/${value}`)) {
             if (woken.has(dependent)) continue
-            const foundBy = query.terms.find((term) => term[0] === indexer && term[1] === value)
-            if (query.matches(entry, foundBy)) woken.add(dependent)
+            if (query.matches(entry, query.terms.length === 1)) woken.add(dependent)
           }
         }
       }

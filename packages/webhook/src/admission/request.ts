@@ -112,7 +112,7 @@ export class Call implements AdmissionRequest {
   }
 
   get client(): Client {
-    return this.#surroundings.client.scoped({ signal: this.signal })
+    return this.#surroundings.client.scoped({ signal: this.signal, onSecret: (it) => this.noteSecret(it) })
   }
 
   get log(): Logger {
