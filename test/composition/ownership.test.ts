@@ -203,6 +203,42 @@ describe('whose children they are', { concurrency: 8 }, () => {
     assert.match(conditionOf(await r.until(Parent, 'b', conditionOf)).message, /belongs to Parent a/)
   })
 
+  test('a far child whose response was lost goes with its parent, however late the watch is', async (t) => {
+    const r = await rig(t, cluster)
+    const reconcile = (_, ctx) => ctx.apply(Global, named(r.namespace))
+    const parents = controller(Parent, {
+      owns: [Global],
+      reach: [Global],
+      backoff: { initial: '1h', max: '1h' },
+      reconcile,
+    })
+    await (
+      await r.operate(parents)
+    ).ready
+    r.proxy.delayResponse({ verb: 'watch', resource: 'globals' }, { ms: 1500 })
+    r.proxy.dropResponse({ verb: 'patch', resource: 'globals' }, { times: 1 })
+    await r.parent('a')
+    await r.exists(Global, r.namespace)
+    await r.client.delete(Parent, 'a')
+    await r.gone(Parent, 'a')
+    assert.equal(await r.client.get(Global, r.namespace), undefined)
+  })
+
+  test('a create whose response was lost is seen by the retry, however late the watch is', async (t) => {
+    const r = await rig(t, cluster)
+    const reconcile = async (_, ctx) => {
+      if ((await ctx.list(Secret)).length === 0) await ctx.create(Secret, { metadata: { generateName: 'x' } })
+    }
+    await (
+      await r.operate(controller(Parent, { owns: [Secret], condition: 'Synced', reconcile }))
+    ).ready
+    r.proxy.delayResponse({ verb: 'watch', resource: 'secrets' }, { ms: 1500 })
+    r.proxy.dropResponse({ verb: 'create', resource: 'secrets' }, { times: 1 })
+    await r.parent('a')
+    await r.until(Parent, 'a', (it) => conditionOf(it)?.status === 'True')
+    assert.equal((await r.names(Secret)).length, 1)
+  })
+
   test('an orphaning delete leaves the children, unmarked', async (t) => {
     const { r, all } = await farFamily(t)
     await r.client.delete(Parent, 'a', { propagation: 'Orphan' })

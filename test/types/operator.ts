@@ -144,3 +144,12 @@ await using operator = await start({
   ],
 })
 await operator.done
+
+controller(Website, {
+  async reconcile(site, { apply, setStatus }) {
+    const { status } = await apply(Deployment, deploymentFor(site))
+    setStatus({ ready: status.readyReplicas ?? 0 })
+    // @ts-expect-error a method that is taken off ctx keeps its types
+    setStatus({ redy: 1 })
+  },
+})

@@ -1,7 +1,9 @@
 import {
   type ApiCall,
   AlreadyExistsError,
+  ApiError,
   ConflictError,
+  ConnectionError,
   InvalidError,
   NotFoundError,
   type Resource,
@@ -20,6 +22,10 @@ function isStaleView(error: unknown): boolean {
     error instanceof NotFoundError ||
     (error instanceof InvalidError && /\buid\b/i.test(error.message))
   )
+}
+
+function mayHaveBeenStored(error: unknown, signal: AbortSignal): boolean {
+  return error instanceof ConnectionError || signal.aborted || (error instanceof ApiError && error.code > 500)
 }
 
 export interface TargetWrite extends Pick<ApiCall, 'verb' | 'patchType' | 'query' | 'subresource'> {
@@ -91,6 +97,11 @@ export class Target {
       if (changed?.(response) ?? true)
         made = { key: `${namespace}/${response.name}`, resourceVersion: response.resourceVersion }
       return response
+    } catch (error) {
+      // Until the cache shows whether the object was made, a retry could make a second, or a cleanup miss it.
+      if (mayHaveBeenStored(error, signal) && !this.cache.peek(this.key))
+        this.cache.informers.holding(this.key)?.catchUp()
+      throw error
     } finally {
       wrote(made)
     }
