@@ -151,7 +151,7 @@ export class Call implements AdmissionRequest {
     ;(this.#abort ??= new AbortController()).abort(reason)
   }
 
-  noteSecret(secret: object): void {
+  noteSecret(secret: unknown): void {
     ;(this.#secrets ??= new SecretValues()).note(secret)
   }
 
