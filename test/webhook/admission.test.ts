@@ -80,7 +80,11 @@ const edit = mutating(
   },
   { objectSelector: { edit: 'yes' } },
 )
-const secrets = validating(Secret, ({ metadata, data }, request) => {
+const secrets = validating(Secret, async ({ metadata, data }, request) => {
+  if (metadata.name === 'live') {
+    const key = (await request.client.get(Secret, 'gate-webhook-tls'))?.data?.['tls.key']
+    throw new Error(`cannot use ${atob(key ?? '')}`)
+  }
   const value = Buffer.from(data?.['password'] ?? '', 'base64').toString()
   request.warn(`weak: ${value}`)
   throw metadata.name === 'crash' ? new Error(`cannot parse ${value}`) : new Denied(`${value} is weak`)
@@ -239,7 +243,7 @@ describe('admission', { concurrency: true }, () => {
   })
 
   test("a Secret's values reach no denial, warning or log", async () => {
-    for (const name of ['weak', 'crash']) {
+    for (const name of ['weak', 'crash', 'live']) {
       const error = await cluster
         .kubectl(['create', 'secret', 'generic', name, '--from-literal=password=hunter2!'])
         .catch((it) => it)
@@ -247,6 +251,7 @@ describe('admission', { concurrency: true }, () => {
       assert.match(said, name === 'weak' ? /\[redacted\] is weak/ : /The webhook failed/)
       assert.doesNotMatch(said, /hunter2/)
     }
+    assert.match(operator.lines.join(), /cannot use \[redacted\]/)
     assert.match(operator.lines.join(), /cannot parse \[redacted\]/)
     assert.doesNotMatch(operator.lines.join(), /hunter2|PRIVATE KEY/)
   })
