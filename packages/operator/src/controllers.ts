@@ -62,7 +62,7 @@ export class Controllers {
   /** Refuses every further write of the runs in progress, and names them. */
   abandon(reason: Error): string[] {
     return [...this.runners].flatMap(({ workers, controller }) =>
-      [...workers.runs].map((run) => {
+      workers.runs.map((run) => {
         const [namespace, name = ''] = run.key.split('/')
         run.refuse(reason)
         return `${displayName({ namespace, name })} (controller ${controller.name})`

@@ -69,7 +69,7 @@ export class Runner implements FeedHost, WorkersHost, KeyHost {
       onReady: () => this.workers.schedule(),
     })
     series.gauge(this.queue, concurrency, () =>
-      [...this.workers.runs].map(({ startedAt }) => (performance.now() - startedAt) / 1000),
+      this.workers.runs.map(({ startedAt }) => (performance.now() - startedAt) / 1000),
     )
     try {
       this.feed = controller.subject ? new ObjectFeed(this, controller) : taskFeed(this, controller)
@@ -207,7 +207,7 @@ export class Runner implements FeedHost, WorkersHost, KeyHost {
   }
 
   #isRunning(key: string): boolean {
-    return this.workers.runs.values().some((run) => run.key === key)
+    return this.workers.runs.some((run) => run.key === key)
   }
 
   #isHot(key: string, cause: Cause): boolean {

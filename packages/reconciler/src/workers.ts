@@ -19,8 +19,8 @@ const CALL_GRACE_MILLISECONDS = 1500
 
 /** Takes keys from the queue and runs them, so many at once. */
 export class Workers {
-  /** The runs in progress, those past their timeout included. */
-  readonly runs = new Set<Run>()
+  /** In progress, or past their timeout. Not a `Set`, whose table would be made anew in the old heap every few runs. */
+  readonly runs: Run[] = []
   readonly #host: WorkersHost
   /** Runs past their timeout: each keeps its key, and no longer a worker. */
   #overdue = 0
@@ -41,7 +41,7 @@ export class Workers {
 
   /** Asks the runs in progress to end, and resolves when they have. The queue must be disposed. */
   async drain(): Promise<void> {
-    if (this.runs.size === 0) return
+    if (this.runs.length === 0) return
     const reason = new KeelsonError('The controller is stopping')
     const endOldCalls = (): void => this.runs.forEach((run) => run.endOldCalls(reason))
     this.#drained = Promise.withResolvers()
@@ -60,7 +60,7 @@ export class Workers {
   readonly #pump = (): void => {
     this.#scheduled = false
     const { queue, controller, assignment } = this.#host
-    while (this.runs.size - this.#overdue < controller.concurrency && queue.depth() > 0) {
+    while (this.runs.length - this.#overdue < controller.concurrency && queue.depth() > 0) {
       const now = performance.now()
       if (this.#sliceEnds === undefined) {
         this.#sliceEnds = now + SLICE_MILLISECONDS
@@ -89,14 +89,14 @@ export class Workers {
             this.#host.timedOut(run)
             this.schedule()
           })
-    this.runs.add(run)
+    this.runs.push(run)
     void this.#host.work(run).then(() => {
       timer?.[Symbol.dispose]()
       if (overdue) this.#overdue--
-      this.runs.delete(run)
+      this.runs.splice(this.runs.indexOf(run), 1)
       assignment.release(nameOf(run.key))
       queue.done(run.key)
-      if (this.runs.size === 0) this.#drained?.resolve()
+      if (this.runs.length === 0) this.#drained?.resolve()
       this.#pump()
     })
   }

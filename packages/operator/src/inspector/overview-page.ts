@@ -31,7 +31,7 @@ function controllerRow(runner: Runner, standings: readonly Standing[]): Content[
     subjectOf(runner.controller),
     count(standings.length),
     count(runner.queue.depth()),
-    [runner.workers.runs.size, faint(` of ${concurrency}`)],
+    [runner.workers.runs.length, faint(` of ${concurrency}`)],
     tally('pending'),
     tally('failing'),
     tally('terminal'),
