@@ -11,7 +11,10 @@ const tsc = [process.execPath, join(bench, '../node_modules/typescript/bin/tsc')
 const compileOperators = [...tsc, '-p', 'operators']
 
 const builds: Record<Peer, { directory: string; steps: string[][] }> = {
-  keelson: { directory: '.', steps: [[...tsc, '-b', '..', '--noCheck'], compileOperators] },
+  keelson: {
+    directory: '.',
+    steps: [[...tsc, '-b', '../tsconfig.build.json', '--noCheck'], compileOperators],
+  },
   'client-node': { directory: '.', steps: [compileOperators] },
   'controller-runtime': {
     directory: 'peers/controller-runtime',
