@@ -307,7 +307,7 @@ describe('credentials', { concurrency: 4 }, () => {
     await using client = await connect({ kubeconfig: file })
     const handed = await client.kubeConfig()
     const { status } = await handed.makeApiClient(AuthenticationV1Api).createSelfSubjectReview({ body: {} })
-    assert.deepEqual({ ...status.userInfo }, expected)
+    assert.deepEqual(structuredClone(status.userInfo), expected)
     await using back = await connect({ kubeconfig: handed })
     assert.deepEqual(await identity(back), expected)
   })
