@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
 import { after, describe, test } from 'node:test'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { promisify } from 'node:util'
-import { connect, ConnectionError, TooManyRequestsError } from 'keelson/client'
-import { WireError } from 'keelson/decoder'
+import { connect, ConnectionError, ForbiddenError, TooManyRequestsError } from 'keelson/client'
+import { UsageError, WireError } from 'keelson/decoder'
 import { ConfigMap, Secret } from 'keelson/kinds'
 import { eventually, faultProxy, startCluster } from 'keelson/testing'
 
@@ -244,5 +245,51 @@ describe('the transport', { concurrency: true }, () => {
       { timeout: 30_000, cwd: import.meta.dirname },
     )
     assert.equal(stdout, '[]\n')
+  })
+})
+
+describe('large bodies', () => {
+  const large = (bytes = 1_000_000) => ({ metadata: { name: 'large' }, data: { a: 'x'.repeat(bytes) } })
+  const dryRun = true
+
+  test('that the server refuses unread do not break later calls', async () => {
+    // A GOAWAY would replace the connection, and so hide a broken one.
+    await cluster.restartApiServer({ flags: ['--goaway-chance=0'] })
+    await using client = await connect({ kubeconfig: await cluster.kubeconfigFor({ name: 'powerless' }) })
+    for (let sent = 0; sent < 30; sent++)
+      await assert.rejects(client.create(ConfigMap, large()), ForbiddenError)
+  })
+
+  test('that are aborted half sent do not break later calls', async (t) => {
+    const { client } = await proxied(t)
+    for (let sent = 0; sent < 30; sent++) {
+      const controller = new AbortController()
+      const writing = client.create(ConfigMap, large(), { dryRun, signal: controller.signal })
+      await nextTurn()
+      controller.abort()
+      await assert.rejects(writing, { name: 'AbortError' })
+      assert.equal(await client.get(ConfigMap, 'large'), undefined)
+    }
+  })
+
+  test('that pile up on a slow connection all arrive', async (t) => {
+    const { proxy, client } = await proxied(t)
+    const slow = proxy.stall()
+    const writes = []
+    while (writes.length < 30) {
+      writes.push(client.create(ConfigMap, large(), { dryRun }).catch((error) => error))
+      await nextTurn()
+    }
+    slow.dispose()
+    assert.deepEqual((await Promise.all(writes)).filter(Error.isError), [])
+  })
+
+  test('that no API server takes are refused by size', async () => {
+    const { client } = cluster
+    await assert.rejects(client.create(ConfigMap, large(4_000_000)), { code: 413 })
+    await assert.rejects(client.create(ConfigMap, large(12_000_000)), (error) => {
+      assert.ok(error instanceof UsageError)
+      return /create ConfigMap default\/large: its body is 11.4 MiB/.test(error.message)
+    })
   })
 })

@@ -1,4 +1,4 @@
-import { isRecord, parseJson, stringifyJson } from 'keelson/decoder'
+import { isRecord, parseJson, stringifyJson, UsageError } from 'keelson/decoder'
 import {
   type ApiCall,
   describeCall,
@@ -10,6 +10,7 @@ import {
   type Write,
 } from './api-call.ts'
 import { isConfidential, WITHHELD } from './confidential.ts'
+import { LARGEST_BODY } from './connection.ts'
 import { Discovery } from './discovery.ts'
 import { ApiError } from './errors.ts'
 import type { HttpResponse } from './exchange.ts'
@@ -76,6 +77,14 @@ function bodyOf({ verb, patchType, body, query }: ApiCall): string | undefined {
   return stringifyJson({ ...(isRecord(options) && options), dryRun: [query['dryRun']] })
 }
 
+function checkSize(call: ApiCall, body = ''): void {
+  const bytes = Buffer.byteLength(body)
+  if (bytes <= LARGEST_BODY) return
+  throw new UsageError(
+    `Cannot ${describeCall(call)}: its body is ${(bytes / 2 ** 20).toFixed(1)} MiB, and the API server takes 3 MiB at most`,
+  )
+}
+
 const isDryRun = ({ verb, body, query }: ApiCall): boolean =>
   Boolean(query?.['dryRun']) || (verb === 'delete' && /"dryRun"\s*:\s*\[\s*"/.test(body ?? ''))
 
@@ -117,6 +126,7 @@ export class Channel {
       lifetime: watch ? Number(call.query?.['timeoutSeconds'] ?? 0) * 1000 : undefined,
       beforeSend: writes ? scope.beforeWrite : undefined,
     } as const
+    checkSize(call, request.body)
     let response: HttpResponse
     try {
       response = await transport.request(request, call)

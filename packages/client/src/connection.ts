@@ -24,6 +24,14 @@ const HTTP2 = {
 }
 /** undici goes on dialling for requests that a GOAWAY turned back, with no pause of its own. */
 const REDIAL_PAUSE = 100
+// Node fails every stream of a session that holds 10 MB of unsent bodies, and undici has no option to raise
+// that. The rest of a body that was refused or aborted half sent counts for as long as the session lasts.
+/** A connection whose bodies add up to this takes no further request. */
+const BODY_BUDGET = 3 * 2 ** 20
+/** What is safe to send on top of the budget. It is twice what the API server takes. */
+export const LARGEST_BODY = 6 * 2 ** 20
+/** A connection is replaced once this much of its budget may be gone for good. */
+const STRANDED_LIMIT = 2 * 2 ** 20
 
 export interface ConnectionListener {
   /** It may have room now, or has retired. */
@@ -39,6 +47,9 @@ export class Connection {
   multiplexed = true
   retired = false
   #full = false
+  /** The bytes of the bodies in flight, and of earlier ones that may not have been sent whole. */
+  #sending = 0
+  #stranded = 0
   readonly #client: Client
   readonly #listener: ConnectionListener
   readonly #exchanges = new Set<Exchange>()
@@ -64,13 +75,18 @@ export class Connection {
   }
 
   get hasRoom(): boolean {
-    return !this.#full && !this.retired
+    return !this.#full && !this.retired && !this.#overBudget
+  }
+
+  get #overBudget(): boolean {
+    return this.#sending + this.#stranded >= BODY_BUDGET
   }
 
   carry(exchange: Exchange): void {
     const { method, path, body } = exchange.request
     exchange.carrier = this
     this.#exchanges.add(exchange)
+    this.#sending += exchange.bodyBytes
     const options = { method, path, body, headers: exchange.headers } as Dispatcher.DispatchOptions
     this.#full = !this.#client.dispatch(options, exchange)
   }
@@ -83,8 +99,12 @@ export class Connection {
 
   release(exchange: Exchange, abandoned: boolean): void {
     this.#exchanges.delete(exchange)
+    if (this.#overBudget) queueMicrotask(() => this.#listener.changed())
+    this.#sending -= exchange.bodyBytes
+    if (!exchange.accepted) this.#stranded += exchange.bodyBytes
+    if (this.retired || this.#stranded >= STRANDED_LIMIT) this.retire()
     // An urgent request's retry cannot wait for a ping to show whether the connection is dead.
-    if (this.retired || (abandoned && exchange.request.lane === 'urgent')) this.retire()
+    else if (abandoned && exchange.request.lane === 'urgent') this.retire()
     // Nobody needs the socket that is being dialled, and it would keep the process alive.
     else if (this.opening && this.#exchanges.size === 0) this.retire()
   }

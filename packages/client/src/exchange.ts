@@ -47,6 +47,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   readonly request: HttpRequest
   readonly headers: string[]
   readonly response: Promise<HttpResponse>
+  readonly bodyBytes: number
   /** Told of the response's start, and once of the end. `abandoned`: given up with no answer. */
   carrier: { answered(): void; release(exchange: Exchange, abandoned: boolean): void } | undefined
   settled = false
@@ -66,6 +67,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   constructor(request: HttpRequest, headers: string[], timeout: number) {
     this.request = request
     this.headers = headers
+    this.bodyBytes = Buffer.byteLength(request.body ?? '')
     this.#timeout = timeout
     const { promise, resolve, reject } = Promise.withResolvers<HttpResponse>()
     this.response = promise
@@ -73,6 +75,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#reject = reject
     this.#timer = setTimeout(Exchange.#expire, timeout, this)
     request.signal?.addEventListener('abort', this)
+  }
+
+  /** Whether the server answered with a success, and so has read the whole body. */
+  get accepted(): boolean {
+    return this.#status >= 200 && this.#status < 300
   }
 
   /** A streamed list may take as long as it keeps arriving. */
