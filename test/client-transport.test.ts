@@ -188,6 +188,16 @@ describe('the transport', { concurrency: true }, () => {
     await eventually(() => watching.text.includes('ADDED'))
   })
 
+  test('a connection takes no more requests once an answer on it is abandoned half read', async (t) => {
+    const { proxy, client } = await proxied(t)
+    const enough = new Error('enough')
+    const listing = client.stream({ resource, verb: 'list' }, { onChunk: () => assert.fail(enough) })
+    await assert.rejects(listing, enough)
+    await client.get(ConfigMap, 'absent')
+    const [list, get] = proxy.requests.filter((request) => request.resource === 'configmaps')
+    assert.notEqual(get.connection, list.connection)
+  })
+
   test('an endless answer is refused', async (t) => {
     const { proxy, client } = await proxied(t)
     const chunk = Buffer.alloc(1 << 20, 'x')

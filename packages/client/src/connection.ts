@@ -98,13 +98,16 @@ export class Connection {
   }
 
   release(exchange: Exchange, abandoned: boolean): void {
+    const { lane } = exchange.request
     this.#exchanges.delete(exchange)
     if (this.#overBudget) queueMicrotask(() => this.#listener.changed())
     this.#sending -= exchange.bodyBytes
     if (!exchange.accepted) this.#stranded += exchange.bodyBytes
     if (this.retired || this.#stranded >= STRANDED_LIMIT) this.retire()
     // An urgent request's retry cannot wait for a ping to show whether the connection is dead.
-    else if (abandoned && exchange.request.lane === 'urgent') this.retire()
+    else if (abandoned && lane === 'urgent') this.retire()
+    // The rest of the answer still arrives, and after about 1,000 such frames Node's session falls silent.
+    else if (abandoned && lane === 'request' && exchange.accepted) this.retire()
     // Nobody needs the socket that is being dialled, and it would keep the process alive.
     else if (this.opening && this.#exchanges.size === 0) this.retire()
   }

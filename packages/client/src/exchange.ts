@@ -48,7 +48,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   readonly headers: string[]
   readonly response: Promise<HttpResponse>
   readonly bodyBytes: number
-  /** Told of the response's start, and once of the end. `abandoned`: given up with no answer. */
+  /** Told of the response's start, and once of the end. `abandoned`: given up after it was sent. */
   carrier: { answered(): void; release(exchange: Exchange, abandoned: boolean): void } | undefined
   settled = false
   readonly #resolve: (response: HttpResponse) => void
@@ -203,7 +203,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #stop(): void {
     this.settled = true
     this.#controller?.abort(new Error('cancelled'))
-    this.#settle(this.#status === 0 && this.#controller !== undefined)
+    this.#settle(this.#controller !== undefined)
   }
 
   #settle(abandoned: boolean): void {
