@@ -342,6 +342,11 @@ describe('the client', { concurrency: 6 }, () => {
       () => client.apply(ConfigMap, { apiVersion: 'v2', metadata: { name: 'a' } }),
       () => client.apply(ConfigMap, { metadata: {} }),
       () => client.create(ConfigMap, null),
+      () => client.apply(ConfigMap, { metadata: { name: 'a' } }, { force: 'false' }),
+      () => client.patch(ConfigMap, 'a', [{ op: 'remove' }], { type: 'json' }),
+      () => connect({ kubeconfig: proxy.kubeconfig, userAgent: '運用者' }),
+      () =>
+        client.scoped({ beforeWrite: () => Promise.reject(new Error('too late')) }).delete(ConfigMap, 'a'),
     ])
       await assert.rejects(call, UsageError)
     assert.equal(
@@ -387,6 +392,23 @@ describe('the client', { concurrency: 6 }, () => {
     assert.equal(await failure(view.delete(ConfigMap, 'hooked')), refusal)
     assert.equal(await client.delete(ConfigMap, 'hooked'), true)
     assert.deepEqual([proxy.count({ verb: 'delete' }), writes.length], [1, 1])
+  })
+
+  test('onSecret gets Secrets, and nothing for a miss or a delete', async () => {
+    const seen = []
+    const view = client.scoped({ onSecret: (secret) => seen.push(secret) })
+    const secret = await view.create(Secret, { metadata: { name: 'noted' } })
+    await view.delete(Secret, 'noted')
+    await view.get(Secret, 'noted')
+    assert.deepEqual(seen, [secret])
+  })
+
+  test('a patch with a value of the wrong type names the field, and does not quote the object', async () => {
+    await client.create(ConfigMap, { metadata: { name: 'mistyped' } })
+    await assert.rejects(
+      client.patch(ConfigMap, 'mistyped', { data: { port: 80 } }),
+      /default\/mistyped: json: cannot unmarshal number into .*ConfigMap.data/,
+    )
   })
 
   test('request metrics last as long as any hold on the registry', async (t) => {

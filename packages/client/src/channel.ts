@@ -50,13 +50,24 @@ function both<Args extends unknown[]>(
   }
 }
 
+/** A hook that returns a promise would refuse the write only after it was sent. */
+function immediate(beforeWrite: (() => unknown) | undefined): (() => void) | undefined {
+  if (!beforeWrite) return undefined
+  return () => {
+    const outcome = beforeWrite()
+    if (!(outcome instanceof Promise)) return
+    outcome.catch(() => {})
+    throw new UsageError('beforeWrite must be synchronous; to wait before a write, use aroundWrite')
+  }
+}
+
 export function nestScopes(outer: Scope, inner: Scope): Scope {
   const [{ signal: a, aroundWrite: outside }, { signal: b, aroundWrite: inside }] = [outer, inner]
   const perCall = typeof a === 'function' || typeof b === 'function'
   return {
     signal: perCall ? () => eitherSignal(a, b) : eitherSignal(a, b),
     fieldManager: inner.fieldManager ?? outer.fieldManager,
-    beforeWrite: both(outer.beforeWrite, inner.beforeWrite),
+    beforeWrite: both(outer.beforeWrite, immediate(inner.beforeWrite)),
     onWrite: both(outer.onWrite, inner.onWrite),
     onSecret: both(outer.onSecret, inner.onSecret),
     aroundWrite:

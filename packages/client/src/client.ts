@@ -5,6 +5,7 @@ import {
   checkOptions,
   type Draft,
   fieldAt,
+  isRecord,
   isSecret,
   type Kind,
   type KubeObject,
@@ -248,7 +249,8 @@ export class Client implements AsyncDisposable {
     }
     try {
       const result = await act(resource)
-      if (isSecret(kind)) for (const secret of [result].flat()) this.#scope.onSecret?.(secret)
+      if (isSecret(kind))
+        for (const secret of [result].flat().filter(isRecord)) this.#scope.onSecret?.(secret)
       return result
     } catch (error) {
       // The CRD may have been made again, with another scope or plural.

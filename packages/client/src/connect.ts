@@ -158,6 +158,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
     }
   }
   const { fieldManager, userAgent = 'keelson', onWarning = warnOnce() } = options
+  if (!/^[ -~]+$/.test(userAgent)) throw new UsageError('userAgent must be ASCII text')
   if (typeof onWarning !== 'function') throw new UsageError('onWarning must be a function')
   const timeout = toTimeout(options.timeout ?? '70s', 'timeout')
   const found = await findEndpoint(options)

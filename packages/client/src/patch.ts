@@ -13,6 +13,10 @@ export async function sendPatch(
   if (type === 'json' ? !Array.isArray(patch) : !isRecord(patch)) {
     throw new UsageError("A patch is an object, or with { type: 'json' } a list of operations")
   }
+  if (Array.isArray(patch) && !patch.every((it) => isRecord(it) && typeof it['path'] === 'string')) {
+    throw new UsageError('Each operation of a JSON patch is an object with an op and a path')
+  }
+  if (force !== undefined && typeof force !== 'boolean') throw new UsageError('force must be true or false')
   if (force && type !== 'apply') throw new UsageError('force is only for an apply')
   let body = patch
   if (Array.isArray(patch)) {

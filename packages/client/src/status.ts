@@ -73,7 +73,10 @@ export function errorFromStatus(status: unknown, call: ApiCall | string): ApiErr
   const refusal = code === 403 ? refusalIn(message) : undefined
   if (typeof call !== 'string' && isConfidential(call)) ({ message, causes } = withhold(message, causes))
   // The server quotes the whole patched object before it names the field.
-  message = message.replace(/^.* is invalid: patch: Invalid value: .*: (?=strict decoding error)/s, '')
+  message = message.replace(
+    /^.* is invalid: patch: Invalid value: .*: (?=strict decoding error|json: cannot unmarshal)/s,
+    '',
+  )
   const details = {
     code: typeof code === 'number' ? code : 500,
     reason: textAt(status, 'reason'),
