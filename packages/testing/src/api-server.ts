@@ -7,6 +7,14 @@ import { text } from 'node:stream/consumers'
 import { onFreePort } from './ports.ts'
 import type { Program, Sandbox } from './sandbox.ts'
 
+/** JSON that also reads as YAML, which is how the server reads an apply, and which refuses some characters. */
+function asText(body: object): string {
+  return JSON.stringify(body).replaceAll(
+    /[\u007f-\ud7ff\ue000-\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+}
+
 /** A kube-apiserver with RBAC, service-account tokens and one administrator. Restarts keep its address. */
 export class ApiServer {
   /** The server signs its own certificate, and writes it here with its CA. */
@@ -77,7 +85,7 @@ export class ApiServer {
       agent: false,
       ca: readFileSync(this.caFile),
       headers: { authorization: `Bearer ${this.token}`, 'content-type': type, accept },
-    }).end(body && JSON.stringify(body))
+    }).end(body && asText(body))
     const [response] = (await once(sent, 'response')) as [IncomingMessage]
     const answer = await text(response)
     if (response.statusCode! >= 300) throw new Error(`${method} ${path}: ${response.statusCode} ${answer}`)

@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
+import { checkOptions } from 'keelson/decoder'
 import { ApiServer } from './api-server.ts'
 import { type Binaries, findBinaries } from './binaries/find.ts'
 import { type CrdSource, installCrd, loadCrds } from './crds.ts'
@@ -61,6 +62,7 @@ export class ControlPlane implements AsyncDisposable {
   }
 
   static async start(options: ControlPlaneOptions): Promise<ControlPlane> {
+    checkOptions('A control plane', options, ['crds', 'watchCache', 'apiServerFlags', 'controllerManager'])
     const crds = await loadCrds(options.crds ?? [])
     const binaries = await findBinaries()
     if (options.controllerManager && !binaries.controllerManager) {
@@ -102,6 +104,8 @@ export class ControlPlane implements AsyncDisposable {
 
   /** Runs kubectl as the administrator and returns what it printed. A failure carries its stderr. */
   async kubectl(args: readonly string[], { input }: { input?: string } = {}): Promise<string> {
+    // With its kubeconfig gone, kubectl would turn to the cluster that a Pod is in, or to localhost:8080.
+    this.#sandbox.checkOpen()
     const running = promisify(execFile)(this.kubectlPath, args, {
       env: {
         ...process.env,
@@ -111,6 +115,7 @@ export class ControlPlane implements AsyncDisposable {
       },
       maxBuffer: Infinity,
     })
+    this.#sandbox.adopt(running.child)
     // kubectl may exit without reading its input; its exit code tells why.
     running.child.stdin?.on('error', () => {}).end(input)
     return (await running).stdout

@@ -9,7 +9,7 @@ import { eventually } from './eventually.ts'
 export type CrdSource = string | URL | object
 
 interface Crd {
-  metadata: { name: string }
+  metadata: { name: string; labels?: object; annotations?: object }
   spec: { group: string; names: { plural: string }; versions: { name: string; served: boolean }[] }
 }
 
@@ -44,7 +44,10 @@ async function load(source: CrdSource): Promise<Crd[]> {
 /** Creates or updates a CRD, and waits until discovery lists every version that it serves. */
 export async function installCrd(apiServer: ApiServer, crd: Crd): Promise<void> {
   const path = `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${encodeURIComponent(crd.metadata.name)}`
-  await apiServer.request('PATCH', `${path}?fieldManager=keelson-testing&force=true`, crd)
+  // One that was saved from a cluster has a UID, a version and managed fields, which this one would refuse.
+  const { labels, annotations } = crd.metadata
+  const body = { ...crd, metadata: { name: crd.metadata.name, labels, annotations } }
+  await apiServer.request('PATCH', `${path}?fieldManager=keelson-testing&force=true`, body)
   const { group, names, versions } = crd.spec
   const refusal = await eventually(async () => {
     const { status } = JSON.parse(await apiServer.request('GET', path)) as {

@@ -28,7 +28,7 @@ export async function runOnce(
   options: RunOnceOptions = {},
 ): Promise<RunRecord> {
   const { operator = 'test', logger: log = pino({ level: 'silent' }), ...narrowing } = options
-  if (controller.subject && ref === undefined)
+  if (controller.subject && !(typeof ref === 'object' ? ref.name : ref))
     throw new UsageError('runOnce() needs the name of the object to reconcile')
   const { name, namespace = client.namespace } =
     typeof ref === 'object' ? ref : { name: ref ?? controller.name }
@@ -64,10 +64,12 @@ export async function runOnce(
     const exists = kinds.some((kind) =>
       [`${namespace}/${name}`, `/${name}`].some((key) => watches.shared(kind).cache.peek(key)),
     )
-    if (subject && !exists)
+    if (subject && !exists) {
+      const where = options.namespaces || options.cache ? ' within the given namespaces and cache' : ''
       throw new KeelsonError(
-        `There is no ${displayName({ name, namespace })} for controller ${controller.name} to reconcile`,
+        `There is no ${displayName({ name, namespace })}${where} for controller ${controller.name} to reconcile`,
       )
+    }
     return await ran.promise
   } finally {
     await runner.stop()

@@ -23,7 +23,7 @@ require('node:readline').createInterface({ input: process.stdin })
  */
 export class Sandbox {
   readonly directory: string = mkdtempSync(join(tmpdir(), 'keelson-'))
-  readonly #programs = new Set<Program>()
+  readonly #children = new Set<ChildProcess>()
   readonly #reaper = spawn(process.execPath, ['-e', reaperSource, this.directory], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
@@ -41,24 +41,32 @@ export class Sandbox {
   }
 
   async run(file: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<Program> {
-    if (this.#closed) throw new Error('The cluster is stopped')
+    this.checkOpen()
     const logFile = this.path(`${basename(file)}.log`)
     const log = openSync(logFile, 'w')
     // Detached, so that on Ctrl-C the owner can still use the cluster while it shuts down.
     const child = spawn(file, args, { detached: true, stdio: ['ignore', log, log], env })
     closeSync(log)
     const program = new Program(child, logFile)
-    if (child.pid) {
-      this.#programs.add(program)
-      this.#reaper.stdin.write(`${child.pid}\n`)
-      child.once('exit', () => {
-        this.#programs.delete(program)
-        this.#reaper.stdin.write(`-${child.pid}\n`)
-      })
-    }
+    this.adopt(child)
     child.unref()
     await once(child, 'spawn')
     return program
+  }
+
+  checkOpen(): void {
+    if (this.#closed) throw new Error('The cluster is stopped')
+  }
+
+  /** Makes a process that has just been spawned end with the sandbox. */
+  adopt(child: ChildProcess): void {
+    if (!child.pid) return
+    this.#children.add(child)
+    this.#reaper.stdin.write(`${child.pid}\n`)
+    child.once('exit', () => {
+      this.#children.delete(child)
+      this.#reaper.stdin.write(`-${child.pid}\n`)
+    })
   }
 
   close(): Promise<void> {
@@ -66,11 +74,17 @@ export class Sandbox {
   }
 
   async #close(): Promise<void> {
-    await Promise.all([...this.#programs].map((program) => program.stop()))
+    await Promise.all([...this.#children].map((child) => end(child, 'SIGKILL')))
     this.#reaper.ref()
     this.#reaper.stdin.end()
     await once(this.#reaper, 'exit')
   }
+}
+
+async function end(child: ChildProcess, signal: NodeJS.Signals): Promise<void> {
+  child.ref()
+  child.kill(signal)
+  await once(child, 'exit')
 }
 
 export class Program {
@@ -111,9 +125,6 @@ export class Program {
   }
 
   async stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
-    if (!this.running) return
-    this.#child.ref()
-    this.#child.kill(signal)
-    await once(this.#child, 'exit')
+    if (this.running) await end(this.#child, signal)
   }
 }

@@ -74,6 +74,17 @@ describe('a control plane', { concurrency: true }, () => {
       assert.deepEqual(await cluster.client.list(it, { namespace: 'default' }), [])
   })
 
+  test('installs a CRD that was saved from another cluster, or whose text has control characters', async () => {
+    const saved = await cluster.kubectl(['get', 'crd/gadgets.example.com', '-oyaml', '--show-managed-fields'])
+    await cluster.install(
+      save('saved.yaml', saved.replaceAll('example.com', 'example.org').replaceAll('adget', 'ambit')),
+    )
+    assert.equal(await names('gambits.example.org'), '')
+    const garbled = manifest('Garble').replace('type: string', String.raw`$&, description: "it\x92s"`)
+    await cluster.install(save('garbled.yaml', garbled))
+    assert.match(await cluster.kubectl(['get', 'crd/garbles.example.com', '-ojson']), /it\u0092s/)
+  })
+
   test('names the cause when a CRD cannot be installed', async () => {
     await assert.rejects(
       cluster.install(save('empty.yaml', '')),
@@ -105,6 +116,10 @@ describe('a control plane', { concurrency: true }, () => {
     assert.equal(processesIn(directory).length, 4)
     process.kill(-owner.pid, 'SIGKILL')
     await eventually(() => assert.deepEqual([processesIn(directory), existsSync(directory)], [[], false]))
+  })
+
+  test('refuses a misspelt option', async () => {
+    await assert.rejects(startCluster({ crd: [Gizmo] }), /no option "crd"; it takes crds/)
   })
 
   test('reports a bad flag in the words of the API server', async () => {
@@ -161,7 +176,15 @@ test('open watches are counted at the API server', async () => {
 
 test('stop leaves no process or file, and may be repeated', async () => {
   assert.equal(processesIn(cluster.directory).length, 4)
+  const socket = join(cluster.directory, 'socket')
+  const ended = assert.rejects(cluster.kubectl(['proxy', `--unix-socket=${socket}`]), { signal: 'SIGKILL' })
+  await eventually(() => existsSync(socket))
   await cluster.stop()
   assert.deepEqual([processesIn(cluster.directory), existsSync(cluster.directory)], [[], false])
+  await ended
   await cluster.stop()
+})
+
+test('kubectl does not run once its kubeconfig is gone, when it would look for another cluster', async () => {
+  await assert.rejects(cluster.kubectl(['version', '--client']), /The cluster is stopped/)
 })

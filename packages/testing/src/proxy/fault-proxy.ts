@@ -4,6 +4,7 @@ import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse }
 import { Agent, createServer } from 'node:https'
 import type { AddressInfo, Server, Socket } from 'node:net'
 import { buffer } from 'node:stream/consumers'
+import { checkOptions } from 'keelson/decoder'
 import type { ControlPlane, ServiceAccountRef } from '../control-plane.ts'
 import { writeKubeconfig } from '../kubeconfig.ts'
 import type { Answer, Failure } from './answer.ts'
@@ -69,6 +70,7 @@ export class FaultProxy implements AsyncDisposable {
   }
 
   static async start(cluster: Upstream, options: FaultProxyOptions): Promise<FaultProxy> {
+    checkOptions('faultProxy()', options, ['http1Only', 'maxConcurrentStreams'])
     const proxy = new FaultProxy(cluster, options)
     await once(proxy.#tls.listen(0, '127.0.0.1'), 'listening')
     await proxy.#relay.listen((proxy.#tls.address() as AddressInfo).port)
