@@ -8,7 +8,11 @@ function matching(pattern: RegExp, rule: string): (value: string) => string {
   }
 }
 
-const image = matching(/^\S+$/, 'It must be like registry.example.com/team/operator:1.0.')
+// The API server stores any image, even one that an unset variable has left with no registry or tag.
+const image = matching(
+  /^(?!-)[^\s/:@]+([/:@][^\s/:@]+)*$/,
+  'It must be like registry.example.com/team/operator:1.0.',
+)
 const namespace = matching(
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
   'It must be lower-case letters, digits and "-".',
