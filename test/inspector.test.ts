@@ -132,6 +132,14 @@ describe('in a browser', { skip: !browser && 'there is no chromium on PATH', con
     await shows(page, '#summary pre', /inspector\.test\.ts/)
   })
 
+  test('a narrow window keeps room for why an object is stuck', async (t) => {
+    await note('a-long-name-that-takes-much-of-its-row', { needs: 'room' })
+    const page = await open(t, '/objects?q=a-long-name')
+    await page.setViewportSize({ width: 600, height: 600 })
+    await shows(page, '#objects', /waiting for room/)
+    assert.ok(await page.locator('#objects .message').evaluate((it) => it.scrollHeight <= it.clientHeight))
+  })
+
   test('watches show their state, size and holders, and why one cannot open', async (t) => {
     await note('lost', { kind: 'Unicorn' })
     const page = await open(t, '/')

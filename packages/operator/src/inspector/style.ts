@@ -44,7 +44,7 @@ td a { display: inline-block; width: max-content; max-width: 56ch; overflow-wrap
 .number, time { white-space: nowrap }
 .faint, .empty, summary { color: var(--faint) }
 .message, pre { font: 12.5px/1.5 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere }
-.message { max-width: 64ch; unicode-bidi: plaintext }
+.message { min-width: 28ch; max-width: 64ch; unicode-bidi: plaintext }
 .badge + .message { margin-top: 4px }
 .brief { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden }
 summary { margin-top: 6px; cursor: pointer }
