@@ -190,6 +190,8 @@ test('files give the same module however they were saved', async () => {
   save(mouse, 'folder/a.JSON')
   save(yaml(cat), 'folder/below/b.yml')
   save('resources: [a.JSON]', 'folder/kustomization.yaml')
+  save({ ...cat, spec: { conversion: { strategy: 'Webhook' } } }, 'folder/patches/webhook.json')
+  save({ ...cat, spec: undefined }, 'folder/patches/annotation.json')
   save('{{', 'folder/.hidden/a.yaml')
   save('{{', 'folder/README.md')
   for (const sources of [
@@ -234,6 +236,7 @@ test('bad input names its cause, and nothing is written', async () => {
       [save(crd('Cat', 'example.org', [version('v1', object({ a: { type: 'text' } }))]))],
       /properties\.a\.type/,
     ],
+    [[save({ ...cat, spec: {} })], /spec\.group/],
     [[save(crd('Cat"', 'example.org'))], /kind must be a name/],
     [[save(crd('Cat', 'example.org', [version('v1', string, { served: false })]))], /served/],
     [[save(cat), save(crd('Cat', 'example.org', [version('v2', string)]))], /defined in two ways/],
