@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict'
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { stripVTControlCharacters } from 'node:util'
-import { connect, unstructured } from 'keelson'
+import { connect, crdOf, defineKind, unstructured } from 'keelson'
 import { CustomResourceDefinition, ValidatingWebhookConfiguration } from 'keelson/kinds'
 import { eventually } from 'keelson/testing'
 import { parse } from 'yaml'
@@ -11,18 +11,27 @@ import { readable } from '../../packages/cli/src/dev/log-line.ts'
 import { keelson, project, scratch } from './keelson.ts'
 
 const home = scratch()
-const operator = ({ kind = 'Note', spec = 'z.string()', words = './words.ts', webhooks = true } = {}) => `
+const operator = ({
+  kind = 'Note',
+  version = 'v1',
+  scope = 'Namespaced',
+  spec = 'z.string()',
+  words = './words.ts',
+  webhooks = true,
+  options = '',
+} = {}) => `
 import { controller, defineKind, defineOperator, start } from 'keelson'
 import { Denied, validating } from 'keelson/webhook'
 import { z } from 'zod'
 import { word } from '${words}'
-const Kind = defineKind({ apiVersion: 'example.com/v1', kind: '${kind}', spec: z.object({ text: ${spec} }) })
+const Kind = defineKind({ apiVersion: 'example.com/${version}', kind: '${kind}', scope: '${scope}', spec: z.object({ text: ${spec} }) })
 const refuse = validating(Kind, ({ spec }) => { if (spec.text === 'rude') throw new Denied('mind your language') })
 const operator = defineOperator({
   name: '${kind.toLowerCase()}',
   namespaces: ['team'],
   controllers: [controller(Kind, { reconcile: ({ spec }, ctx) => ctx.log.info({ by: process.pid }, word + ' ' + spec.text) })],
   webhooks: ${webhooks} ? [refuse] : [],
+  ${options}
 })
 export default operator
 if (import.meta.main) await (await start(operator)).done
@@ -44,6 +53,9 @@ test('keelson dev', async (t) => {
   const cwd = project(join(home, 'notes'), {
     'operator.ts': operator(),
     'words.ts': 'export const word = "first"',
+    'crd/bases/gadgets.json': JSON.stringify(
+      crdOf(defineKind({ apiVersion: 'other.example/v1', kind: 'Gadget' })),
+    ),
   })
   const save = (name, text) => {
     writeFileSync(join(cwd, 'swap'), text)
@@ -53,7 +65,10 @@ test('keelson dev', async (t) => {
   mkdirSync(TMPDIR)
   // Whatever read this would fail.
   writeFileSync(join(home, 'own-kubeconfig'), 'not: [a kubeconfig')
-  await using dev = keelson(['dev'], { cwd, env: { TMPDIR, KUBECONFIG: join(home, 'own-kubeconfig') } })
+  await using dev = keelson(['dev', '--crds', 'crd'], {
+    cwd,
+    env: { TMPDIR, KUBECONFIG: join(home, 'own-kubeconfig') },
+  })
   const [, inspector, kubeconfig] = await dev.says(/Inspector +(\S+)[^]*export KUBECONFIG=(\S+)[^]*Ctrl-C/)
   await using client = await connect({ kubeconfig })
   let pid
@@ -71,11 +86,46 @@ test('keelson dev', async (t) => {
     },
   )
 
+  await t.test('installs the CRDs at any depth of a folder', async () => {
+    assert.ok(await client.get(CustomResourceDefinition, 'gadgets.other.example'))
+  })
+
   await t.test('restarts when an imported file is saved, and keeps the objects and the address', async () => {
     save('words.ts', 'export const word = "second"')
     await dev.says(/words.ts changed[^]*team\/a second note/)
     assert.ok(!isAlive(pid))
     assert.equal((await fetch(inspector)).status, 200)
+  })
+
+  await t.test('starts again when the module comes back, or its package.json is mended', async () => {
+    rmSync(join(cwd, 'operator.ts'))
+    await dev.says(/Cannot find module[^]*Save a file to try again/)
+    save('operator.ts', operator())
+    await dev.says(/team\/a second note/)
+    save('package.json', '{ "type": "module", }')
+    await dev.says(/package.json[^]*Save a file to try again/)
+    save('package.json', '{ "type": "module" }')
+    await dev.says(/team\/a second note/)
+  })
+
+  await t.test('says that a new scope or version needs a new cluster, and keeps the objects', async () => {
+    for (const change of [{ scope: 'Cluster' }, { version: 'v2' }]) {
+      save('operator.ts', operator(change))
+      await dev.says(/notes.example.com.* is invalid.*\n.*run keelson dev again[^]*Save a file to try again/)
+    }
+    assert.doesNotMatch(dev.said.stderr, /"kind":"Status"/)
+    save('operator.ts', operator())
+    await dev.says(/team\/a second note/)
+  })
+
+  await t.test('gives way to a port that the module names, and to its inspector: false', async () => {
+    save('operator.ts', operator({ options: `http: { port: ${new URL(inspector).port} }` }))
+    const [, moved, probes] = await dev.says(/Inspector +(\S+)\s+Metrics +(\S+)\/metrics/)
+    assert.equal(probes, inspector)
+    assert.match(await (await fetch(moved)).text(), /Keelson inspector/)
+    save('operator.ts', operator({ options: 'inspector: false' }))
+    const [banner] = await dev.says(/changed[^]*Metrics/)
+    assert.doesNotMatch(banner, /Inspector/)
   })
 
   await t.test('survives a syntax error, a missing file and a CRD that the server refuses', async () => {

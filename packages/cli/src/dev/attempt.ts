@@ -1,15 +1,21 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { once } from 'node:events'
-import { extname, join } from 'node:path'
+import { dirname, extname, join, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 import { readable } from './log-line.ts'
 import type { Go, Needs, Report } from './messages.ts'
-import { Saves } from './saves.ts'
+import { Saves, stampOf } from './saves.ts'
 
 const CHILD = join(import.meta.dirname, `child${extname(import.meta.filename)}`)
 const GRACE_MILLISECONDS = 5000
 
 export type Started = Extract<Report, { type: 'started' }>
+
+/** Each place where Node would look for the package.json that governs `path`. */
+function manifestsAbove(path: string): string[] {
+  const folder = dirname(path)
+  return folder === path ? [] : [join(folder, 'package.json'), ...manifestsAbove(folder)]
+}
 
 /** One process that runs the module as it was saved. */
 export class Attempt implements AsyncDisposable {
@@ -20,6 +26,8 @@ export class Attempt implements AsyncDisposable {
   readonly #started = Promise.withResolvers<Started>()
 
   constructor(file: string) {
+    // Not left to the process, which may fail before it reports any file.
+    for (const path of [resolve(file), ...manifestsAbove(resolve(file))]) this.#saves.add(path, stampOf(path))
     // Inside a Pod, the operator would otherwise take the Pod's cluster and Service for its own.
     const env = { ...process.env, KUBERNETES_SERVICE_HOST: undefined }
     this.#child = fork(CHILD, [file], { env, stdio: ['ignore', 'pipe', 'inherit', 'ipc'] })

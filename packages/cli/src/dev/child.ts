@@ -1,6 +1,6 @@
 // The process in which `keelson dev` runs the operator. A new one is started for each save.
 import { once } from 'node:events'
-import { createRequire, findPackageJSON, registerHooks } from 'node:module'
+import { createRequire, registerHooks } from 'node:module'
 import { resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { OperatorOptions } from 'keelson/operator'
@@ -22,9 +22,7 @@ function reportFile(url: unknown): void {
 }
 
 /** Reports each of the user's files that is imported, or would be if it existed. */
-function reportImports(file: string): void {
-  const manifest = findPackageJSON(pathToFileURL(file))
-  for (const path of manifest ? [file, manifest] : [file]) reportFile(pathToFileURL(path).href)
+function reportImports(): void {
   registerHooks({
     resolve(specifier, context, next) {
       try {
@@ -55,14 +53,23 @@ function forDevelopment(
   { local, ports }: Go,
   signal: AbortSignal,
 ): OperatorOptions {
-  const { http = {}, inspector } = options
+  const { http = {}, inspector = true } = options
+  const named = {
+    http: http ? http.port : undefined,
+    inspector: typeof inspector === 'object' ? inspector.port : undefined,
+  }
+  // The module may name, for one server, the port that was kept for the other.
+  const spare =
+    named.http === ports.inspector || named.inspector === ports.http
+      ? { http: ports.inspector, inspector: ports.http }
+      : ports
   return {
     ...options,
     signal,
     client: undefined,
     shutdownTimeout: '3s',
-    http: http && { host: '127.0.0.1', port: http.port ?? ports.http },
-    inspector: { port: (typeof inspector === 'object' ? inspector.port : undefined) ?? ports.inspector },
+    http: http && { host: '127.0.0.1', port: named.http ?? spare.http },
+    inspector: inspector && { port: named.inspector ?? spare.inspector },
     ...(local
       ? { leaderElection: false, webhookServer: { manage: true, port: 0 } }
       : { webhooks: undefined, webhookServer: undefined }),
@@ -73,7 +80,7 @@ async function run(file: string): Promise<void> {
   // A terminal sends Ctrl-C to both processes, and the parent decides.
   process.on('SIGINT', () => {})
   process.once('disconnect', () => process.exit(1))
-  reportImports(resolve(file))
+  reportImports()
   const module = await loadModule(file)
   const answer = once(process, 'message')
   await report({ type: 'loaded', needs: needsOf(module) })

@@ -1,24 +1,34 @@
-import { existsSync } from 'node:fs'
 import { delimiter, dirname } from 'node:path'
-import { type Crd, UsageError } from 'keelson/decoder'
-import { MutatingWebhookConfiguration, Namespace, ValidatingWebhookConfiguration } from 'keelson/kinds'
+import { InvalidError } from 'keelson/client'
+import { type Crd, KeelsonError } from 'keelson/decoder'
+import {
+  CustomResourceDefinition,
+  MutatingWebhookConfiguration,
+  Namespace,
+  ValidatingWebhookConfiguration,
+} from 'keelson/kinds'
 import { type Cluster, startCluster } from 'keelson/testing'
 import { shellWord } from '../terminal.ts'
 import type { Needs } from './messages.ts'
 import type { Stage } from './stage.ts'
 
+/** What the server does not let an update of a CRD change: its scope, its kind, and a version that was stored. */
+const FIXED_FIELD = /^(spec\.scope|spec\.names\.kind|status\.storedVersions)/
+
+function needsNewCluster(error: unknown): error is InvalidError {
+  return error instanceof InvalidError && error.causes.some(({ field = '' }) => FIXED_FIELD.test(field))
+}
+
 /** A control plane on loopback. It starts once the CRDs are known, as its garbage collector is slow to notice more. */
 export class LocalStage implements Stage {
   readonly local = true
-  readonly #paths: readonly string[]
+  readonly #given: readonly object[]
   #cluster: Cluster | undefined
   #configuration: string | undefined
 
-  /** `paths` hold the real CRDs of the kinds that are not the operator's own. */
-  constructor(paths: readonly string[]) {
-    const missing = paths.find((path) => !existsSync(path))
-    if (missing !== undefined) throw new UsageError(`--crds names ${missing}, which does not exist`)
-    this.#paths = paths
+  /** `given` are the real CRDs of the kinds that are not the operator's own. */
+  constructor(given: readonly object[]) {
+    this.#given = given
   }
 
   get kubectl(): string {
@@ -32,8 +42,8 @@ export class LocalStage implements Stage {
     if (this.#cluster) return this.#cluster.kubeconfig
     console.log('Starting etcd and kube-apiserver on loopback')
     // If it is one of the module's CRDs that was refused, `prepare` will say so, and a save can mend it.
-    this.#cluster = await startCluster({ crds: [...this.#paths, ...this.#crdsOf(needs)] }).catch(() =>
-      startCluster({ crds: this.#paths }),
+    this.#cluster = await startCluster({ crds: [...this.#given, ...this.#crdsOf(needs)] }).catch(() =>
+      startCluster({ crds: this.#given }),
     )
     return this.#cluster.kubeconfig
   }
@@ -48,6 +58,7 @@ export class LocalStage implements Stage {
     this.#configuration = needs.configuration
     for (const name of needs.namespaces)
       if (!(await client.get(Namespace, name))) await client.create(Namespace, { metadata: { name } })
+    for (const crd of this.#crdsOf(needs)) await this.#check(crd)
     await this.#cluster!.install(...this.#crdsOf(needs))
   }
 
@@ -55,7 +66,24 @@ export class LocalStage implements Stage {
     await this.#cluster?.stop()
   }
 
+  /** Throws if the server would refuse the CRD. Replacing it would delete its objects, so that is left to the user. */
+  async #check(crd: Crd): Promise<void> {
+    try {
+      await this.#cluster!.client.apply(CustomResourceDefinition, crd, {
+        fieldManager: 'keelson-dev',
+        force: true,
+        dryRun: true,
+      })
+    } catch (cause) {
+      if (!needsNewCluster(cause)) throw cause
+      throw new KeelsonError(
+        `${cause.message}\nAn installed CRD cannot change this way. Undo the change, or press Ctrl-C and run keelson dev again for an empty cluster`,
+        { cause },
+      )
+    }
+  }
+
   #crdsOf({ own, foreign }: Needs): Crd[] {
-    return this.#paths.length > 0 ? own : [...own, ...foreign]
+    return this.#given.length > 0 ? own : [...own, ...foreign]
   }
 }

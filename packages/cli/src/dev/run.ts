@@ -3,6 +3,7 @@ import { type AddressInfo, createServer } from 'node:net'
 import { relative } from 'node:path'
 import { styleText } from 'node:util'
 import { abortable } from 'keelson/workqueue'
+import { readCrds } from '../crd-files.ts'
 import { findModule } from '../operator-module.ts'
 import { reportError } from '../terminal.ts'
 import { Attempt, type Started } from './attempt.ts'
@@ -77,7 +78,8 @@ class Session {
 export async function runDev(path: string, { crds = [], ...name }: DevOptions): Promise<void> {
   const file = findModule(path)
   const isNamed = name.kubeconfig !== undefined || name.context !== undefined
-  await using stage = isNamed ? await namedStage(name) : new LocalStage(crds)
+  const given = (await Promise.all(crds.map(readCrds))).flat().map(({ crd }) => crd)
+  await using stage = isNamed ? await namedStage(name) : new LocalStage(given)
   const session = new Session(stage, { http: await freePort(8080), inspector: await freePort(8081) })
   const ended = new AbortController()
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => ended.abort())
