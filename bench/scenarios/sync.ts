@@ -30,10 +30,12 @@ const clientNodeLimit = 50_000
 
 /** Start, cache every object and reconcile each once. The data set grows from size to size. */
 export async function sync(bench: Bench): Promise<void> {
-  const clusters: Cluster[] = []
-  for (const lists of bench.settings.lists) clusters.push(await bench.cluster(lists))
   const sizes = bench.settings.sizes.toSorted((a, b) => a - b)
   for (const [kind, label] of cachedKinds) {
+    // Servers that held both kinds at the largest size would need 17 GB.
+    await using servers = new AsyncDisposableStack()
+    const clusters: Cluster[] = []
+    for (const lists of bench.settings.lists) clusters.push(servers.use(await bench.cluster(lists)))
     const measuresAt = (size: number): Measures => measuresOf(counted(bench.sized(size), label), size)
     for (const size of sizes) {
       for (const cluster of clusters) await cluster.population(kind).resize(bench.sized(size))
