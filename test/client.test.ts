@@ -225,6 +225,32 @@ describe('the client', { concurrency: 6 }, () => {
       through.update(ConfigMap, 'raced', (draft) => ({ ...draft, data: {} })),
       /in place/,
     )
+    await assert.rejects(
+      through.update(ConfigMap, 'raced', () => ({ data: { other: '' } })),
+      /in place/,
+    )
+    await through.update(ConfigMap, 'raced', (draft) => (draft.data = { ...draft.data }))
+    await assert.rejects(
+      through.update(ConfigMap, 'raced', (draft) => (draft.data = new Map([['a', 'b']]))),
+      /is a Map/,
+    )
+    assert.equal(proxy.count({ verb: 'patch' }), 3)
+  })
+
+  test('a Map, a Set or a promise in a body is refused, and not written as empty', async () => {
+    const metadata = { name: 'opaque' }
+    const map = new Map([['a', 'b']])
+    for (const [kind, body, refusal] of [
+      [ConfigMap, { metadata, data: map }, /"data" is a Map/],
+      [ConfigMap, { metadata, data: Promise.resolve({ a: 'b' }) }, /"data" is a Promise/],
+      [ConfigMap, { metadata: { ...metadata, labels: map } }, /"labels" is a Map/],
+      [ConfigMap, { metadata: { ...metadata, finalizers: new Set(['a/b']) } }, /"finalizers" is a Set/],
+      [Secret, { metadata, stringData: map }, /a Map/],
+    ]) {
+      await assert.rejects(client.apply(kind, body), refusal)
+      await assert.rejects(client.create(kind, body), refusal)
+      assert.equal(await client.get(kind, 'opaque'), undefined)
+    }
   })
 
   test('status is written through its subresource, and an edit that would be dropped is refused', async () => {

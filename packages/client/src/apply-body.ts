@@ -1,4 +1,4 @@
-import { isRecord, isSecret, type KindName, setField, UsageError } from 'keelson/decoder'
+import { isOpaque, isRecord, isSecret, type KindName, setField, UsageError } from 'keelson/decoder'
 
 type Fields = Record<string, unknown>
 
@@ -6,6 +6,8 @@ const COLLECTIONS = ['labels', 'annotations', 'finalizers', 'ownerReferences']
 
 /** A shallow copy, by way of `toJSON` where there is one: that is how exact integers travel. */
 export function copyFields(value: object): Fields {
+  if (isOpaque(value))
+    throw new UsageError(`A body has a ${value[Symbol.toStringTag]} where it needs a plain object`)
   const { toJSON } = value as { toJSON?: unknown }
   return { ...((typeof toJSON === 'function' ? toJSON.call(value) : value) as Fields) }
 }
@@ -27,8 +29,8 @@ function foldStringData(secret: Fields): void {
   delete secret['stringData']
   if (stringData == null) return
   if (!isRecord(stringData)) throw new UsageError("A Secret's stringData must be an object")
-  const data = { ...(secret['data'] as Fields | undefined) }
-  for (const [key, value] of Object.entries(stringData)) {
+  const data = copyFields(secret['data'] ?? {})
+  for (const [key, value] of Object.entries(copyFields(stringData))) {
     if (value === undefined) continue
     if (typeof value !== 'string') throw new UsageError(`The Secret's stringData "${key}" must be a string`)
     setField(data, key, Buffer.from(value).toString('base64'))
@@ -49,7 +51,11 @@ export function normalizeApplyBody<Body extends object>(kind: KindName, body: Bo
     delete metadata['managedFields']
     for (const field of COLLECTIONS) {
       const value = metadata[field] ?? []
-      if (typeof value === 'object' && Object.values(value).every((it) => it === undefined))
+      if (
+        typeof value === 'object' &&
+        !isOpaque(value) &&
+        Object.values(value).every((it) => it === undefined)
+      )
         delete metadata[field]
     }
   }

@@ -2,7 +2,7 @@ import {
   cloneJson,
   decodeUnchecked,
   editsAsPatch,
-  fieldAt,
+  isRecord,
   type PatchOperation,
   stringifyJson,
   UsageError,
@@ -27,6 +27,14 @@ export function checkStatusEdits(target: Target, paths: readonly string[]): void
   if (stray) throw new UsageError(`${action}: ${stray} is outside the status, and needs a write of its own`)
 }
 
+const holds = (holder: unknown, value: object): boolean =>
+  holder === value ||
+  (typeof holder === 'object' && holder !== null && Object.values(holder).some((it) => holds(it, value)))
+
+/** An arrow function that assigns returns a part of the draft, which is no copy. */
+const isCopy = (returned: unknown, draft: object): boolean =>
+  isRecord(returned) && Object.getPrototypeOf(returned) === Object.prototype && !holds(draft, returned)
+
 async function editsTo(
   view: object,
   stored: object,
@@ -35,7 +43,7 @@ async function editsTo(
   const draft = cloneJson(view)
   const returned = await edit(draft as never)
   const patch = editsAsPatch(stored, view, draft)
-  if (patch.length === 0 && returned !== draft && fieldAt(returned, 'metadata.uid') !== undefined) {
+  if (patch.length === 0 && isCopy(returned, draft)) {
     throw new UsageError(
       'update() needs a function that changes the draft in place, not one that returns a copy',
     )

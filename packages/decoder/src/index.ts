@@ -21,6 +21,7 @@ export {
   fieldsEqual,
   jsonEqual,
   parseJson,
+  isOpaque,
   stringifyJson,
 } from './json.ts'
 export { isKindSet, type KindFilter, type KindSet, kindsMatching } from './kind-set.ts'

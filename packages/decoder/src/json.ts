@@ -101,21 +101,27 @@ function collectDigits(value: unknown, found: Map<number, string>): Map<number, 
   return found
 }
 
+/** These hold their content where `JSON.stringify` does not look, and would go out as `{}`. */
+export const isOpaque = (value: unknown): value is Map<unknown, unknown> | Set<unknown> | Promise<unknown> =>
+  value instanceof Map || value instanceof Set || value instanceof Promise
+
 /**
  * Serialises a write body. A `bigint` goes out as its digits, and so does a rounded integer that was
- * copied out of `source`. A number that JSON cannot hold is refused rather than sent as `null`.
+ * copied out of `source`. What JSON cannot hold is refused rather than sent as `null` or `{}`.
  */
 export function stringifyJson(body: unknown, source?: unknown): string {
   try {
-    // A replacer triples the cost. It has nothing to do unless the text shows a null or a large number.
+    // A replacer triples the cost. It has nothing to do unless the text shows one of these.
     const text = JSON.stringify(body)
-    if (!/null|\d{16}|\de\+/.test(text)) return text
+    if (!/null|\{\}|\d{16}|\de\+/.test(text)) return text
   } catch {
     // A bigint.
   }
   let known: Map<number, string> | undefined
   return JSON.stringify(body, (field, value: unknown) => {
     if (typeof value === 'bigint') return rawJSON(String(value))
+    if (isOpaque(value))
+      throw new UsageError(`The field "${field}" is a ${value[Symbol.toStringTag]}, which JSON cannot hold`)
     if (typeof value !== 'number') return value
     if (!Number.isFinite(value))
       throw new UsageError(`The field "${field}" is ${value}, which JSON cannot hold`)
@@ -151,7 +157,7 @@ export function jsonEqual(a: unknown, b: unknown): boolean {
   if (Array.isArray(a)) {
     return Array.isArray(b) && a.length === b.length && a.every((_, at) => fieldsEqual(a, b, String(at)))
   }
-  if (!isRecord(a) || !isRecord(b)) return false
+  if (!isRecord(a) || !isRecord(b) || isOpaque(a) || isOpaque(b)) return false
   return (
     Object.keys(a).every((field) => fieldsEqual(a, b, field)) &&
     Object.keys(b).every((field) => b[field] === undefined || Object.hasOwn(a, field))

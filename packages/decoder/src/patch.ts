@@ -1,4 +1,4 @@
-import { exactField, fieldsEqual, jsonEqual } from './json.ts'
+import { exactField, fieldsEqual, isOpaque, jsonEqual } from './json.ts'
 import { isRecord, setField } from './object.ts'
 
 export type PatchOperation =
@@ -18,6 +18,7 @@ const pointer = (path: string, field: string): string =>
 const isStruct = (value: unknown): value is Fields =>
   isRecord(value) &&
   !(value instanceof Date) &&
+  !isOpaque(value) &&
   !('rawJSON' in value && Object.getPrototypeOf(value) === null)
 
 /** One place in an object: as stored, as the user saw it (with defaults), and as the user left it. */
