@@ -88,8 +88,10 @@ export class ApiServer {
     }).end(body && asText(body))
     const [response] = (await once(sent, 'response')) as [IncomingMessage]
     const answer = await text(response)
-    if (response.statusCode! >= 300) throw new Error(`${method} ${path}: ${response.statusCode} ${answer}`)
-    return answer
+    if (response.statusCode! < 300) return answer
+    const isStatus = response.headers['content-type'] === 'application/json'
+    const reason = isStatus ? (JSON.parse(answer) as { message: string }).message : answer
+    throw new Error(`${method} ${path}: ${response.statusCode} ${reason}`)
   }
 
   async #run(flags: readonly string[]): Promise<void> {
