@@ -32,9 +32,12 @@ const cluster = await startCluster({ crds: [Parent, Shared], controllerManager: 
 after(() => cluster.stop())
 
 const isSynced = (object) => conditionOf(object)?.status === 'True'
+/** The promised time to notice a change. It bounds only that: the requests that follow are the server's. */
 const TEN_SECONDS = { timeout: 10_000 }
+const watching = (operator, kind) =>
+  operator.watches.list().some((it) => it.kind === kind && it.state.phase === 'synced')
 
-describe('what a run touches', { concurrency: 8 }, () => {
+describe('what a run touches', { concurrency: 4 }, () => {
   test('a change wakes exactly the keys whose name, selector, field or index value it matched or matches', async (t) => {
     const r = await rig(t, cluster)
     const byColor = index(ConfigMap, ({ data }) => [data?.color])
@@ -140,7 +143,7 @@ describe('what a run touches', { concurrency: 8 }, () => {
     const crd = looseCrd('late.keelson.dev', 'Late', { versions: ['v1', 'v2'] })
     const reconcile = ({ spec }, ctx) => ctx.apply(kindOf(crd), { metadata: { name: 'child' }, spec })
     // Only a wake-up can help it in time.
-    await r.operate(
+    const operator = await r.operate(
       controller(Parent, { reconcile, condition: 'Synced', backoff: { initial: '1h', max: '1h' } }),
     )
     await r.parent('a')
@@ -149,11 +152,12 @@ describe('what a run touches', { concurrency: 8 }, () => {
     )
     assert.match(`${event.type} ${event.note}`, /^Warning .*Late in late\.keelson\.dev\/v1.*CRD/)
     await cluster.install(crd)
-    await r.until(Parent, 'a', isSynced, TEN_SECONDS)
+    await eventually(() => watching(operator, 'Late'), TEN_SECONDS)
+    await r.until(Parent, 'a', isSynced)
     await cluster.client.apply(CustomResourceDefinition, serving(crd, 'v1'), { force: true })
     await eventually(() => r.proxy.count({ resource: 'lates', verb: 'list' }) >= 2)
     await r.client.patch(kindOf(crd), 'child', { spec: { value: 'drift' } })
-    await r.until(kindOf(crd), 'child', ({ spec }) => spec.value === '', TEN_SECONDS)
+    await r.until(kindOf(crd), 'child', ({ spec }) => spec.value === '')
   })
 
   test('the watch of a deleted CRD is released at once, and asks no more', async (t) => {
@@ -220,7 +224,7 @@ describe('what a run touches', { concurrency: 8 }, () => {
     for (const name of [...bad, 'good']) await r.parent(name)
     const reconcile = ({ metadata: { name } }, ctx) =>
       ctx.apply(name === 'good' ? ConfigMap : ServiceAccount, { metadata: { name } })
-    await r.operate(
+    const operator = await r.operate(
       controller(Parent, {
         reconcile,
         concurrency: 2,
@@ -229,11 +233,12 @@ describe('what a run touches', { concurrency: 8 }, () => {
       }),
       { kubeconfig },
     )
-    await r.until(Parent, 'good', isSynced, TEN_SECONDS)
+    await r.until(Parent, 'good', isSynced)
     for (const name of bad)
       assert.match(conditionOf(await r.until(Parent, name, conditionOf)).message, /watch.*serviceaccounts/)
     await grant('more', [''], ['serviceaccounts'])
-    await Promise.all(bad.map((name) => r.until(Parent, name, isSynced, TEN_SECONDS)))
+    await eventually(() => watching(operator, 'ServiceAccount'), TEN_SECONDS)
+    await Promise.all(bad.map((name) => r.until(Parent, name, isSynced)))
   })
 
   test('a controller added under the name of one that is stopping waits for it', async (t) => {
