@@ -165,22 +165,6 @@ function watchTests(cluster, streams) {
     assert.deepEqual(told().slice(510), ['added z'])
   })
 
-  test('900 kB of multi-byte text, split at odd sizes and cut mid-line, is cached as written', async (t) => {
-    const { admin, proxy, watches, watching } = await scene(t, cluster)
-    const text = 'é日😀'.repeat(100_000)
-    const listed = await admin.create(ConfigMap, { metadata: { name: 'listed' }, data: { text } })
-    proxy.rechunk({ resource: 'configmaps' }, { sizes: [1, 2, 4099, 7, 16_411] })
-    const watch = watches().acquire(ConfigMap)
-    await watch.synced
-    await watching('configmaps')
-    const cut = proxy.cutAfter(WATCH, { bytes: (streams ? 900_000 : 0) + 450_001, times: 1 })
-    const watched = await admin.create(ConfigMap, { metadata: { name: 'watched' }, data: { text } })
-    await eventually(async () => !!(await watch.get('watched')))
-    assert.deepEqual(await watch.list(), [listed, watched])
-    assert.equal((await watch.get('watched')).data.text, text)
-    assert.equal(cut.hits, 1)
-  })
-
   test('a subscriber that throws is reported, and the others and the watch go on', async (t) => {
     const { admin, watches, watching, logs, lists } = await scene(t, cluster)
     const watch = watches().acquire(Widget)
@@ -199,6 +183,24 @@ function watchTests(cluster, streams) {
     const reported = logs.filter(({ msg }) => msg === 'A subscriber threw').map(({ err }) => err.message)
     assert.deepEqual(reported.sort(), ['async', 'async', 'piped', 'sync', 'sync'])
     assert.equal(lists('widgets'), before)
+  })
+}
+
+function bulkTests(cluster) {
+  test('900 kB of multi-byte text, split at odd sizes and cut mid-line, is cached as written', async (t) => {
+    const { admin, proxy, watches, watching } = await scene(t, cluster)
+    const text = 'é日😀'.repeat(100_000)
+    const listed = await admin.create(ConfigMap, { metadata: { name: 'listed' }, data: { text } })
+    proxy.rechunk({ resource: 'configmaps' }, { sizes: [1, 2, 4099, 7, 16_411] })
+    const watch = watches().acquire(ConfigMap)
+    await watch.synced
+    await watching('configmaps')
+    const cut = proxy.cutAfter(WATCH, { bytes: (streams ? 900_000 : 0) + 450_001, times: 1 })
+    const watched = await admin.create(ConfigMap, { metadata: { name: 'watched' }, data: { text } })
+    await eventually(async () => !!(await watch.get('watched')))
+    assert.deepEqual(await watch.list(), [listed, watched])
+    assert.equal((await watch.get('watched')).data.text, text)
+    assert.equal(cut.hits, 1)
   })
 
   test('an event past the size or depth limit is refused early, and the watch recovers', async (t) => {
@@ -239,6 +241,11 @@ describe('faults between an operator and its API server', { concurrency: true },
       encodingTests(cluster)
     })
   }
+})
+
+// These take thousands of turns of the event loop, so they do not share it with the tests above.
+describe('many chunks', () => {
+  for (const [mode, cluster] of servers) describe(mode, () => bulkTests(cluster))
 })
 
 describe('faults of the control plane', { concurrency: true }, () => {
