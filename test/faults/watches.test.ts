@@ -186,7 +186,7 @@ function watchTests(cluster, streams) {
   })
 }
 
-function bulkTests(cluster) {
+function bulkTests(cluster, streams) {
   test('900 kB of multi-byte text, split at odd sizes and cut mid-line, is cached as written', async (t) => {
     const { admin, proxy, watches, watching } = await scene(t, cluster)
     const text = 'é日😀'.repeat(100_000)
@@ -245,7 +245,7 @@ describe('faults between an operator and its API server', { concurrency: true },
 
 // These take thousands of turns of the event loop, so they do not share it with the tests above.
 describe('many chunks', () => {
-  for (const [mode, cluster] of servers) describe(mode, () => bulkTests(cluster))
+  for (const [at, [mode, cluster]] of servers.entries()) describe(mode, () => bulkTests(cluster, at === 1))
 })
 
 describe('faults of the control plane', { concurrency: true }, () => {
