@@ -316,7 +316,10 @@ describe('leader election', { concurrency: true }, () => {
     assert.ok(!tokens.some((token) => JSON.stringify(replica.logs).includes(token)))
     assert.deepEqual(errorsIn(replica.logs), [])
   })
+})
 
+// These load the process and the server, and a release of the Lease in a test above has only 1.5 s.
+describe('leader election under load', { concurrency: true }, () => {
   test('the Lease is kept by a leader whose queue is never empty and whose runs never wait', async (t) => {
     const { operator } = await stage(t, cluster)
     let runs = 0
