@@ -1,4 +1,4 @@
-import { isRecord, parseJson, stringifyJson, UsageError } from 'keelson/decoder'
+import { escapeForApply, isRecord, parseJson, stringifyJson, UsageError } from 'keelson/decoder'
 import {
   type ApiCall,
   describeCall,
@@ -75,13 +75,8 @@ export function nestScopes(outer: Scope, inner: Scope): Scope {
   }
 }
 
-/** The server reads an apply as YAML, which refuses these characters or takes them for line breaks. */
-const NOT_TEXT_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g
-
-const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
-
 function bodyOf({ verb, patchType, body, query }: ApiCall): string | undefined {
-  if (patchType === 'apply') return body?.replace(NOT_TEXT_IN_YAML, escaped)
+  if (patchType === 'apply') return body && escapeForApply(body)
   // The server ignores the query of a delete that has a body, which would turn a dry run into a deletion.
   if (verb !== 'delete' || body === undefined || !query?.['dryRun']) return body
   const options = parseJson(body)

@@ -18,6 +18,7 @@ export {
   cloneJson,
   deepFreeze,
   exactField,
+  escapeForApply,
   fieldsEqual,
   jsonEqual,
   parseJson,

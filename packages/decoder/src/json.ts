@@ -130,6 +130,16 @@ export function stringifyJson(body: unknown, source?: unknown): string {
   })
 }
 
+/** The server reads an apply as YAML, which refuses these characters or takes them for line breaks. */
+const NOT_TEXT_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
+
+/** The same JSON, in a form that also reads as YAML. */
+export function escapeForApply(json: string): string {
+  return json.replace(NOT_TEXT_IN_YAML, escaped)
+}
+
 /** The digits of `holder[field]`, where that is an integer past 2^53 that came off the wire. */
 export function digitsAt(holder: object, field: string): string | undefined {
   const digits = (holder as Holder)[DIGITS]?.get(field)

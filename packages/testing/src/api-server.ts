@@ -4,16 +4,9 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import type { IncomingMessage } from 'node:http'
 import { request } from 'node:https'
 import { text } from 'node:stream/consumers'
+import { escapeForApply } from 'keelson/decoder'
 import { onFreePort } from './ports.ts'
 import type { Program, Sandbox } from './sandbox.ts'
-
-/** JSON that also reads as YAML, which is how the server reads an apply, and which refuses some characters. */
-function asText(body: object): string {
-  return JSON.stringify(body).replaceAll(
-    /[\u007f-\ud7ff\ue000-\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  )
-}
 
 /** A kube-apiserver with RBAC, service-account tokens and one administrator. Restarts keep its address. */
 export class ApiServer {
@@ -85,7 +78,7 @@ export class ApiServer {
       agent: false,
       ca: readFileSync(this.caFile),
       headers: { authorization: `Bearer ${this.token}`, 'content-type': type, accept },
-    }).end(body && asText(body))
+    }).end(body && escapeForApply(JSON.stringify(body)))
     const [response] = (await once(sent, 'response')) as [IncomingMessage]
     const answer = await text(response)
     if (response.statusCode! < 300) return answer
