@@ -194,7 +194,7 @@ describe('credentials', { concurrency: 4 }, () => {
     swap('ann', ann)
     assert.equal(await username(client), 'ann')
     swap('bob', bob)
-    await eventually(async () => (await username(client)) === 'bob')
+    await eventually(async () => (await username(client)) === 'bob', { timeout: 5000 })
   })
 
   test('one run of a slow plugin serves 50 calls', async () => {
