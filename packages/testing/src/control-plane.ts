@@ -3,7 +3,7 @@ import { promisify } from 'node:util'
 import { checkOptions } from 'keelson/decoder'
 import { ApiServer } from './api-server.ts'
 import { type Binaries, findBinaries } from './binaries/find.ts'
-import { type CrdSource, installCrd, loadCrds } from './crds.ts'
+import { type CrdSource, installCrds, loadCrds } from './crds.ts'
 import { Etcd, type Snapshot } from './etcd.ts'
 import { writeKubeconfig } from './kubeconfig.ts'
 import { type Program, Sandbox } from './sandbox.ts'
@@ -81,7 +81,7 @@ export class ControlPlane implements AsyncDisposable {
       ])
       await apiServer.start()
       const plane = new ControlPlane(sandbox, binaries, etcd, apiServer)
-      await Promise.all(crds.map((crd) => installCrd(apiServer, crd)))
+      await installCrds(apiServer, crds)
       if (options.controllerManager !== false) await plane.#startControllerManager()
       return plane
     } catch (error) {
@@ -92,7 +92,7 @@ export class ControlPlane implements AsyncDisposable {
 
   /** Creates or updates CRDs, and waits until they are served. */
   async install(...crds: CrdSource[]): Promise<void> {
-    await Promise.all((await loadCrds(crds)).map((crd) => installCrd(this.#apiServer, crd)))
+    await installCrds(this.#apiServer, await loadCrds(crds))
   }
 
   /** The kubectl that came with the control plane, or else the one on PATH. */

@@ -41,32 +41,51 @@ async function load(source: CrdSource): Promise<Crd[]> {
   return crds
 }
 
-/** Creates or updates a CRD, and waits until discovery lists every version that it serves. */
-export async function installCrd(apiServer: ApiServer, crd: Crd): Promise<void> {
-  const path = `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${encodeURIComponent(crd.metadata.name)}`
-  // One that was saved from a cluster has a UID, a version and managed fields, which this one would refuse.
-  const { labels, annotations } = crd.metadata
-  const body = { ...crd, metadata: { name: crd.metadata.name, labels, annotations } }
-  await apiServer.request('PATCH', `${path}?fieldManager=keelson-testing&force=true`, body)
-  const { group, names, versions } = crd.spec
-  const refusal = await eventually(async () => {
-    const { status } = JSON.parse(await apiServer.request('GET', path)) as {
-      status: { conditions: { type: string; status: string; message: string }[] | null }
-    }
-    const clash = status.conditions?.find((it) => it.type === 'NamesAccepted' && it.status === 'False')
-    if (clash) return clash.message
-    const { items } = JSON.parse(await apiServer.request('GET', '/apis', undefined, aggregated)) as Discovery
-    const listed = items
-      .find(({ metadata }) => metadata.name === group)
-      ?.versions.filter(({ resources }) => resources?.some(({ resource }) => resource === names.plural))
-    for (const { name, served } of versions) {
-      if (served !== (listed?.some(({ version }) => version === name) ?? false)) {
-        throw new Error(`discovery has not caught up with version ${name} of ${crd.metadata.name}`)
-      }
-    }
-    return ''
-  })
-  if (refusal) throw new Error(`${crd.metadata.name} cannot be served: ${refusal}`)
+/**
+ * Creates or updates CRDs, and waits until discovery lists every version that they serve. It sends one
+ * request at a time, since a crowd of pollers would starve the server that it waits for.
+ */
+export async function installCrds(apiServer: ApiServer, crds: readonly Crd[]): Promise<void> {
+  for (const crd of crds) {
+    // One that was saved from a cluster has a UID, a version and managed fields, which this one would refuse.
+    const { name, labels, annotations } = crd.metadata
+    const body = { ...crd, metadata: { name, labels, annotations } }
+    await apiServer.request('PATCH', `${pathOf(crd)}?fieldManager=keelson-testing&force=true`, body)
+  }
+  let discovery: Discovery | undefined
+  // Of two with one name, the server has the later.
+  for (const crd of new Map(crds.map((it) => [it.metadata.name, it])).values()) {
+    const clash = await eventually(async () => {
+      const message = await nameClash(apiServer, crd)
+      if (message) return message
+      if (discovery && !laggingVersion(discovery, crd)) return ''
+      discovery = JSON.parse(await apiServer.request('GET', '/apis', undefined, aggregated)) as Discovery
+      const version = laggingVersion(discovery, crd)
+      if (version)
+        throw new Error(`discovery has not caught up with version ${version} of ${crd.metadata.name}`)
+      return ''
+    })
+    if (clash) throw new Error(`${crd.metadata.name} cannot be served: ${clash}`)
+  }
+}
+
+function pathOf(crd: Crd): string {
+  return `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${encodeURIComponent(crd.metadata.name)}`
+}
+
+async function nameClash(apiServer: ApiServer, crd: Crd): Promise<string | undefined> {
+  const { status } = JSON.parse(await apiServer.request('GET', pathOf(crd))) as {
+    status: { conditions: { type: string; status: string; message: string }[] | null }
+  }
+  return status.conditions?.find((it) => it.type === 'NamesAccepted' && it.status === 'False')?.message
+}
+
+/** A version that is served and not listed, or listed and not served. */
+function laggingVersion({ items }: Discovery, { spec }: Crd): string | undefined {
+  const listed = (items.find(({ metadata }) => metadata.name === spec.group)?.versions ?? [])
+    .filter(({ resources }) => resources?.some(({ resource }) => resource === spec.names.plural))
+    .map(({ version }) => version)
+  return spec.versions.find(({ name, served }) => served !== listed.includes(name))?.name
 }
 
 const aggregated = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList'
