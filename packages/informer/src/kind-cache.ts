@@ -48,6 +48,14 @@ export type BodyFilter = (metadata: ObjectMeta) => boolean
 
 const BODIES_AT_ONCE = 16
 
+/** A kind that can only be listed, such as PodMetrics, would give a cache that never changes. */
+function watchable(resource: Resource): Resource {
+  if (resource.verbs.includes('watch')) return resource
+  throw new UsageError(
+    `The server cannot watch ${resource.kind}, so it cannot be cached or be a child: use ctx.client`,
+  )
+}
+
 /** Everything that is cached of one GVK, for all its views. It watches from construction to disposal. */
 export class KindCache implements Disposable {
   /** Names the GVK. Its schema, if it has one, is never used. */
@@ -118,13 +126,13 @@ export class KindCache implements Disposable {
 
   async resolve(signal?: AbortSignal): Promise<Resource> {
     const { discovery } = this.#client
-    return discovery.resolved(this.kind) ?? discovery.resolve(this.kind, { signal })
+    return watchable(discovery.resolved(this.kind) ?? (await discovery.resolve(this.kind, { signal })))
   }
 
   /** The kind's resource, failing at once with the reason if the kind is not served. */
   async resource(signal?: AbortSignal): Promise<Resource> {
     const known = this.#client.discovery.resolved(this.kind)
-    if (known) return known
+    if (known) return watchable(known)
     await this.informers.all[0]?.whenReadable(signal)
     return this.resolve(signal)
   }

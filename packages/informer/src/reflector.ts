@@ -6,7 +6,7 @@ import {
   TooManyRequestsError,
   UnknownKindError,
 } from 'keelson/client'
-import { isNewer, KeelsonError, WireError } from 'keelson/decoder'
+import { isNewer, KeelsonError, UsageError, WireError } from 'keelson/decoder'
 import { jitter, sleep } from 'keelson/workqueue'
 import { pagedList, resumeWatch, type Sink, streamList, type StreamingSupport } from './list-watch.ts'
 import type { Source } from './source.ts'
@@ -33,6 +33,12 @@ const SHORTEST_DELAY = 250
 /** The longest wait: after a watch that opened, for a missing right or CRD, and for a server that is down. */
 const LONGEST_DELAY = { opened: 2000, unavailable: 4000, down: 30_000 }
 const LONGEST_RETRY_AFTER = 5 * 60_000
+
+/** Whether asking again will fail too until someone steps in, so that what is cached must not be served. */
+function isRefusal(error: Error): boolean {
+  if (error instanceof ApiError) return error instanceof ForbiddenError || error.code === 405
+  return error instanceof UnknownKindError || error instanceof UsageError
+}
 
 /** Keeps a sink equal to the server: list, watch, resume, and list again when resuming is not safe. */
 export class Reflector {
@@ -127,7 +133,7 @@ export class Reflector {
   /** Decides what follows an error, and gives the longest time to wait first. */
   #recover(error: Error): number {
     const opened = this.#openedAt !== undefined
-    if (error instanceof ForbiddenError || error instanceof UnknownKindError) {
+    if (isRefusal(error)) {
       if (error instanceof UnknownKindError) this.#next = 'list'
       this.#host.restarted('unavailable')
       this.#host.failed(error, true)

@@ -193,8 +193,6 @@ export class Children {
     const { dependencies, signal } = this.#access
     const cache = dependencies.onKind(kind)
     const resource = await cache.resource(signal)
-    if (!resource.verbs.includes('watch'))
-      throw new UsageError(`${kind.kind} cannot be watched, so it cannot be a child: use ctx.client`)
     const key = cache.keyOf(resource, ref, this.#defaultNamespace)
     const target = new Target(this.#access, kind, resource, cache, named ? key : key.slice(0, -1))
     const { reach } = this.#policy

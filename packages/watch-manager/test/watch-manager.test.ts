@@ -58,6 +58,23 @@ describe('the watch manager', { concurrency: 6 }, () => {
     })
   }
 
+  test('a kind that can be listed but not watched is refused, and never read stale', async (t) => {
+    const { watches, proxy } = await scene(t, cluster)
+    const manager = watches()
+    const listOnly = manager.acquire(unstructured({ apiVersion: 'v1', kind: 'ComponentStatus' }))
+    const refusal = { name: 'UsageError', message: /cannot watch ComponentStatus.*ctx\.client/ }
+    await assert.rejects(listOnly.list(), refusal)
+    await assert.rejects(listOnly.get('etcd-0'), refusal)
+    assert.equal(proxy.count({ resource: 'componentstatuses' }), 0)
+
+    // An aggregated API may advertise a verb that it lacks.
+    const fault = proxy.respond({ verb: 'watch' }, { status: 405 })
+    const advertised = manager.acquire(ConfigMap)
+    await eventually(() => assert.rejects(advertised.list(), { code: 405 }))
+    fault.dispose()
+    await eventually(async () => assert.deepEqual(await advertised.list(), []))
+  })
+
   test('a watch lasts while anyone holds it, closes idleTimeout after the last, and reopens', async (t) => {
     const { admin, watches, watching, proxy, registry } = await scene(t, cluster)
     const manager = watches({ idleTimeout: '300ms' })
