@@ -420,6 +420,15 @@ describe('the client', { concurrency: 6 }, () => {
     assert.deepEqual([proxy.count({ verb: 'delete' }), writes.length], [1, 1])
   })
 
+  test('a write listener that throws or rejects is a warning, and the write succeeds', async () => {
+    const warnings = []
+    await using own = await connect({ kubeconfig: cluster.kubeconfig, onWarning: (it) => warnings.push(it) })
+    own.onWrite(() => assert.fail('thrown'))
+    own.onWrite(() => Promise.reject(new Error('rejected')))
+    await own.create(ConfigMap, { metadata: { name: 'listened' } })
+    await eventually(() => assert.match(warnings.join('\n'), /listener threw .*thrown\n.*rejected$/))
+  })
+
   test('onSecret gets Secrets, and nothing for a miss or a delete', async () => {
     const seen = []
     const view = client.scoped({ onSecret: (secret) => seen.push(secret) })
@@ -552,6 +561,15 @@ describe('the client', { concurrency: 6 }, () => {
     })
     await cluster.install(crd('missing.example.com', 'Missing'))
     assert.deepEqual(await client.list(Missing), [])
+  })
+
+  test('a verb that a kind does not take is not blamed on a missing CRD', async () => {
+    const TokenReview = unstructured({ apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview' })
+    for (const verb of ['get', 'delete'])
+      await assert.rejects(client[verb](TokenReview, 'a'), {
+        name: 'UsageError',
+        message: /takes only create$/,
+      })
   })
 
   test('a kind resolves to the best version that serves it, also after another stops being served', async () => {

@@ -148,7 +148,11 @@ export class Channel {
     return response.body
   }
 
-  async #explain({ resource }: ApiCall, error: ApiError, signal: AbortSignal | undefined): Promise<Error> {
+  async #explain(call: ApiCall, error: ApiError, signal: AbortSignal | undefined): Promise<Error> {
+    const { resource, verb } = call
+    // A kind that stores nothing, such as TokenReview, has no URL for one object.
+    if (error.code === 404 && !resource.verbs.includes('get') && !resource.verbs.includes(verb))
+      return new UsageError(`Cannot ${describeCall(call)}: that kind takes only ${resource.verbs.join(', ')}`)
     try {
       return await this.discovery.explain(resource, error, signal)
     } catch (failure) {
@@ -188,10 +192,8 @@ export class Channel {
   }
 
   #tell(listener: (write: Write) => void, write: Write, call: ApiCall): void {
-    try {
-      listener(write)
-    } catch (error) {
+    Promise.try(listener, write).catch((error: unknown) => {
       this.warn(`An onWrite listener threw after ${describeCall(call)}: ${String(error)}`)
-    }
+    })
   }
 }
