@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { inspect } from 'node:util'
-import { type Duration, toMilliseconds } from 'keelson/decoder'
+import { checkOptions, type Duration, toMilliseconds } from 'keelson/decoder'
 
 export interface EventuallyOptions {
   /** Default: 30 s. */
@@ -28,8 +28,10 @@ const longestTimer = 2 ** 31 - 1
  */
 export async function eventually<T>(
   check: (() => T | PromiseLike<T>) & NoInfer<Decisive<T>>,
-  { signal, ...options }: EventuallyOptions = {},
+  options: EventuallyOptions = {},
 ): Promise<Exclude<T, false | null>> {
+  checkOptions('eventually()', options, ['timeout', 'interval', 'signal'])
+  const { signal } = options
   const timeout = Math.min(toMilliseconds(options.timeout ?? '30s', 'timeout'), longestTimer)
   const interval = Math.min(toMilliseconds(options.interval ?? 25, 'interval'), longestTimer)
   signal?.throwIfAborted()

@@ -32,9 +32,13 @@ test('a check that hangs is ended by the timeout or the signal', async () => {
   await assert.rejects(eventually(hang, { signal: AbortSignal.timeout(10) }), { name: 'TimeoutError' })
 })
 
-test('a timeout that is not a duration is refused', async () => {
+test('a misspelt option, or a timeout that is not a duration, is refused', async () => {
   await assert.rejects(
     eventually(() => true, { timeout: 'soon' }),
     /timeout.*soon/,
+  )
+  await assert.rejects(
+    eventually(() => true, { timout: 1 }),
+    /no option "timout"/,
   )
 })

@@ -272,10 +272,12 @@ test('kubectl goes through the proxy as a ServiceAccount', async (t) => {
   assert.equal(proxy.count({ resource: 'selfsubjectreviews' }), 1)
 })
 
-test('a misspelt match or a bad number is refused', async (t) => {
+test('a misspelt match or option, or a bad number is refused', async (t) => {
   const { proxy } = await setUp(t)
   await assert.rejects(faultProxy(cluster, { http1: true }), /no option "http1"/)
   assert.throws(() => proxy.count({ resources: 'pods' }), /Cannot match on "resources"/)
+  assert.throws(() => proxy.dropResponse({}, { time: 1 }), /no option "time"; it takes times/)
+  assert.throws(() => proxy.respond({}, { status: 429, retry: 1 }), /no option "retry"/)
   assert.throws(() => proxy.delay({}, { ms: '3s' }), /ms must be a number/)
   assert.throws(() => proxy.rechunk({}, { sizes: [0] }), /size must be a number of at least 1/)
 })

@@ -1,3 +1,4 @@
+import { checkOptions } from 'keelson/decoder'
 import { type Match, matcher, type ProxiedRequest } from './request.ts'
 import type { Answer } from './answer.ts'
 
@@ -27,6 +28,15 @@ interface Effects {
   cutAfter: number
 }
 
+/** The options that each takes besides `times`. */
+const ownOptions: Partial<Record<keyof Effects, readonly string[]>> = {
+  delay: ['ms'],
+  respond: ['status', 'reason', 'message', 'details', 'retryAfter', 'inStream', 'body', 'headers'],
+  delayResponse: ['ms'],
+  rechunk: ['sizes'],
+  cutAfter: ['bytes'],
+}
+
 interface Rule<T> {
   effect: T
   lifted: AbortSignal
@@ -48,12 +58,9 @@ export class Faults {
   }
   readonly #active = new Set<Fault>()
 
-  add<K extends keyof Effects>(
-    kind: K,
-    effect: Effects[K],
-    match: Match,
-    { times = Infinity }: FaultOptions,
-  ): Fault {
+  add<K extends keyof Effects>(kind: K, effect: Effects[K], match: Match, options: FaultOptions): Fault {
+    checkOptions(`The fault "${kind}"`, options, [...(ownOptions[kind] ?? []), 'times'])
+    const { times = Infinity } = options
     requireAtLeast(0, { times })
     const matches = matcher(match)
     const claimed = new WeakSet<ProxiedRequest>()
