@@ -346,6 +346,15 @@ describe('leader election under load', { concurrency: true }, () => {
   })
 })
 
+test('a long Lease is released through a server that is slow to answer', async (t) => {
+  const { operator, holder } = await stage(t, cluster)
+  const replica = await operator([idle()], PATIENT)
+  await eventually(replica.leads)
+  replica.proxy.delay({ ...LEASES, verb: 'update' }, { ms: 1600 })
+  await replica.operator.stop()
+  assert.equal(await holder(), '')
+})
+
 test('leader election is on in a Pod', async (t) => {
   const { operator } = await stage(t, cluster)
   const { hostname, port } = new URL(cluster.server)

@@ -41,7 +41,7 @@ export class Election implements Assignment {
   #mayHold = false
 
   constructor(environment: Environment, settings: LeaseSettings, onLoss: (error: LeaseLostError) => void) {
-    const { leaseName, renewDeadline, retryPeriod } = settings
+    const { leaseName, renewDeadline } = settings
     this.#environment = environment
     this.#settings = settings
     this.#leases = new Leases(environment.client, settings)
@@ -56,7 +56,7 @@ export class Election implements Assignment {
     this.#loop = new LeaseLoop(
       { step: (signal) => this.#step(signal), release: (signal) => this.#release(signal) },
       this.#trouble,
-      retryPeriod,
+      settings,
     )
     this.#series = new SeriesSet(environment.registry, { name: leaseName })
     this.#series.gauge(STATUS, () => Number(this.#tenure.isValid))

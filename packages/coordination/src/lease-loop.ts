@@ -1,4 +1,5 @@
 import { abortable, sleep, Timer } from 'keelson/workqueue'
+import type { LeaseSettings } from './settings.ts'
 import type { Trouble } from './trouble.ts'
 
 export interface LeaseDuty {
@@ -8,22 +9,29 @@ export interface LeaseDuty {
   release(signal: AbortSignal): Promise<void>
 }
 
-/** A Lease that cannot be released expires, so this need not hold up a shutdown. */
-const RELEASE_MILLISECONDS = 1500
+/**
+ * A Lease that is not released expires, so a longer one is worth a longer try. The most fits in the 5 s
+ * that a Pod's grace period has beyond `shutdownTimeout`.
+ */
+function releaseTimeout(leaseDuration: number): number {
+  return Math.min(Math.max(Math.round(leaseDuration / 10), 1500), 4000)
+}
 
 /** Runs a duty's steps and its release one at a time, so that two writes to a Lease never race. */
 export class LeaseLoop {
   readonly #duty: LeaseDuty
   readonly #trouble: Trouble
   readonly #retryPeriod: number
+  readonly #releaseTimeout: number
   #running: AbortController | undefined
   #ended: Promise<void> = Promise.resolve()
   #woken = Promise.withResolvers<void>()
 
-  constructor(duty: LeaseDuty, trouble: Trouble, retryPeriod: number) {
+  constructor(duty: LeaseDuty, trouble: Trouble, { retryPeriod, leaseDuration }: LeaseSettings) {
     this.#duty = duty
     this.#trouble = trouble
     this.#retryPeriod = retryPeriod
+    this.#releaseTimeout = releaseTimeout(leaseDuration)
   }
 
   start(): void {
@@ -44,7 +52,7 @@ export class LeaseLoop {
     this.#running = undefined
     if (release) {
       this.#ended = this.#ended
-        .then(() => this.#duty.release(AbortSignal.timeout(RELEASE_MILLISECONDS)))
+        .then(() => this.#duty.release(AbortSignal.timeout(this.#releaseTimeout)))
         .catch(() => {})
     }
     return this.#ended

@@ -54,7 +54,7 @@ export class Sharding {
     this.#loop = new LeaseLoop(
       { step: (signal) => this.#step(signal), release: (signal) => own.remove(signal) },
       this.#trouble,
-      settings.retryPeriod,
+      settings,
     )
     const shares = (): BodyShare[] => [...this.#shards.keys()].map(({ bodies }) => bodies)
     this.#refilter = new Refilter(watches, shares, settings.retryPeriod)
