@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { crdOf, defineKind } from 'keelson'
-import { ConfigMap, CustomResourceDefinition, Lease } from 'keelson/kinds'
+import { defineKind } from 'keelson'
+import { ConfigMap, Lease } from 'keelson/kinds'
 import { eventually } from 'keelson/testing'
 import { record, resize, scene, sizer, times } from './scene.ts'
 
@@ -14,14 +14,7 @@ export function manyKindsTests(cluster, mode) {
     const { admin, client, proxy, operate, namespace } = await scene(t, cluster, {
       proxyOptions: { maxConcurrentStreams: 10 },
     })
-    await times(KINDS.length, (at) => admin.create(CustomResourceDefinition, crdOf(KINDS[at])))
-    await eventually(
-      async () => {
-        await admin.discovery.refresh()
-        return KINDS.every((kind) => admin.discovery.resolved(kind))
-      },
-      { timeout: '90s' },
-    )
+    await cluster.install(...KINDS)
     const operator = await operate([sizer()], { leaderElection: { namespace, leaseName: 'lease' } })
     await resize(admin, 'a', 1)
     const before = (await admin.get(Lease, 'lease')).spec

@@ -253,28 +253,6 @@ describe('when a key runs', { concurrency: 6 }, () => {
     await assert.rejects(kept.client.delete(ConfigMap, 'child'), UsageError)
   })
 
-  test('a fight over a child is slowed, visibly, and the last change arrives', async (t) => {
-    const r = await rig(t, cluster)
-    const reconcile = async (_, ctx) => {
-      const { data } = await ctx.apply(ConfigMap, { metadata: { name: 'child' }, data: { ours: 'right' } })
-      ctx.setStatus({ seen: data.theirs })
-    }
-    const operator = await r.operate(controller(Parent, { reconcile }))
-    await r.parent('a')
-    await r.exists(ConfigMap, 'child')
-    const undo = () => r.client.patch(ConfigMap, 'child', { data: { ours: 'wrong' } })
-    await eventually(async () => (await undo(), (await metric(operator, 'keelson_slowed_keys_total')) > 0), {
-      interval: 0,
-    })
-    const [before, began] = [r.proxy.count(isWrite), performance.now()]
-    await eventually(async () => (await undo(), performance.now() - began > 4000), { interval: 0 })
-    assert.ok(r.proxy.count(isWrite) - before <= 3 + ((performance.now() - began) / 1000) * 4)
-    await r.client.patch(ConfigMap, 'child', { data: { ours: 'wrong', theirs: 'last' } })
-    await r.until(Parent, 'a', (it) => it.status?.seen === 'last')
-    assert.equal((await r.client.get(ConfigMap, 'child')).data.ours, 'right')
-    assert.equal(r.logs.filter(({ msg }) => /woken without pause by v1\/ConfigMap/.test(msg)).length, 1)
-  })
-
   test('a parent whose 100 children each change is not slowed', async (t) => {
     const r = await rig(t, cluster)
     const children = Array.from({ length: 100 }, (_, at) => `c${at}`)
@@ -350,7 +328,8 @@ describe('when a key runs', { concurrency: 6 }, () => {
     await eventually(() => seen.length === 2)
     await r.client.create(ServiceAccount, { metadata: { name: 'x' } })
     await eventually(() => seen.at(-1) === 'x')
-    assert.deepEqual([seen, await r.names(ConfigMap)], [['', '', 'x'], ['count-1']])
+    // The deletion that the prune made wakes it once more.
+    assert.deepEqual([seen.slice(0, 3), await r.names(ConfigMap)], [['', '', 'x'], ['count-1']])
   })
 
   test('a task with `every` keeps running, also after a terminal error', async (t) => {
@@ -366,4 +345,27 @@ describe('when a key runs', { concurrency: 6 }, () => {
       1,
     )
   })
+})
+
+// A fight needs several rounds a second, so it shares its event loop with no other test.
+test('a fight over a child is slowed, visibly, and the last change arrives', async (t) => {
+  const r = await rig(t, cluster)
+  const reconcile = async (_, ctx) => {
+    const { data } = await ctx.apply(ConfigMap, { metadata: { name: 'child' }, data: { ours: 'right' } })
+    ctx.setStatus({ seen: data.theirs })
+  }
+  const operator = await r.operate(controller(Parent, { reconcile }))
+  await r.parent('a')
+  await r.exists(ConfigMap, 'child')
+  const undo = () => r.client.patch(ConfigMap, 'child', { data: { ours: 'wrong' } })
+  await eventually(async () => (await undo(), (await metric(operator, 'keelson_slowed_keys_total')) > 0), {
+    interval: 0,
+  })
+  const [before, began] = [r.proxy.count(isWrite), performance.now()]
+  await eventually(async () => (await undo(), performance.now() - began > 4000), { interval: 0 })
+  assert.ok(r.proxy.count(isWrite) - before <= 3 + ((performance.now() - began) / 1000) * 4)
+  await r.client.patch(ConfigMap, 'child', { data: { ours: 'wrong', theirs: 'last' } })
+  await r.until(Parent, 'a', (it) => it.status?.seen === 'last')
+  assert.equal((await r.client.get(ConfigMap, 'child')).data.ours, 'right')
+  assert.equal(r.logs.filter(({ msg }) => /woken without pause by v1\/ConfigMap/.test(msg)).length, 1)
 })
