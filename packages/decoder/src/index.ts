@@ -61,7 +61,13 @@ export {
 export { editsAsPatch, mergePatchBetween, type PatchOperation } from './patch.ts'
 export { isNewer } from './resource-version.ts'
 export { MAX_DEPTH, MAX_OBJECT_BYTES } from './scanner.ts'
-export { type FieldSelector, type LabelRequirement, type LabelSelector, Selector } from './selector.ts'
+export {
+  type FieldSelector,
+  type LabelRequirement,
+  type LabelSelector,
+  selectedField,
+  Selector,
+} from './selector.ts'
 export { WatchReader, type WireEventType } from './watch-reader.ts'
 export { WireObject } from './wire-object.ts'
 export * from './crd/index.ts'

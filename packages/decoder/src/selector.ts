@@ -126,6 +126,21 @@ function follows(wide: Requirement, narrow: Requirement): boolean {
   return wide.operator === narrow.operator && wide.values.every((value) => narrow.values.includes(value))
 }
 
+/** The server's field selectors that are no path, with the paths that it reads for them, in turn. */
+const ALIASES: ReadonlyMap<string, readonly [gvk: string, ...paths: string[]]> = new Map([
+  ['source', ['v1/Event', 'source.component', 'reportingComponent']],
+  ['status.successful', ['batch/v1/Job', 'status.succeeded']],
+  ['spec.host', ['v1/Pod', 'spec.nodeName']],
+] as const)
+
+/** The value that a field selector's key stands for. */
+export function selectedField(object: object, key: string): unknown {
+  const [gvk, ...paths] = ALIASES.get(key) ?? []
+  if (!gvk || gvk !== `${String(fieldAt(object, 'apiVersion'))}/${String(fieldAt(object, 'kind'))}`)
+    return fieldAt(object, key)
+  return paths.map((path) => fieldAt(object, path)).find(Boolean)
+}
+
 /** A checked selector. No value can add a term to its text. */
 export class Selector {
   readonly requirements: readonly Requirement[]
@@ -158,7 +173,7 @@ export class Selector {
   /** An absent field compares as on the server: as `''`, or in a built-in kind as `'false'` or `'0'` if asked for. */
   matchesFields(object: object): boolean {
     return this.requirements.every((it) => {
-      const value = fieldAt(object, it.key) as string | number | boolean | null | undefined
+      const value = selectedField(object, it.key) as string | number | boolean | null | undefined
       // A custom resource's group has a dot, and no built-in kind with such a field is in one that has.
       if (value === undefined && String(fieldAt(object, 'apiVersion')).includes('.')) return holds(it, '')
       return holds(it, String(value ?? it.values.find((zero) => zero === 'false' || zero === '0') ?? ''))

@@ -4,7 +4,7 @@ import {
   type FieldSelector,
   InvalidObjectError,
   isRecord,
-  fieldAt,
+  selectedField,
   type Kind,
   type KubeObject,
   type LabelSelector,
@@ -160,7 +160,7 @@ export class Queries {
 
   #fieldIndexer(path: string): Indexer {
     return this.#indexer(path, (entry) => {
-      const value = fieldAt(this.#host.views.raw(entry), path) as string | number | boolean | undefined
+      const value = selectedField(this.#host.views.raw(entry), path) as string | number | boolean | undefined
       return value === undefined ? [] : [String(value)]
     })
   }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { after, describe, test } from 'node:test'
 import * as fc from 'fast-check'
 import { crdOf, defineKind, index, unstructured, UsageError, WatchManager } from 'keelson'
-import { ConfigMap, Deployment } from 'keelson/kinds'
+import { ConfigMap, Deployment, Event, Job, Pod } from 'keelson/kinds'
 import { eventually, startCluster } from 'keelson/testing'
 import { filter, firstValueFrom, map, switchMap, take, toArray } from 'rxjs'
 import { z } from 'zod'
@@ -153,6 +153,26 @@ describe('the watch manager', { concurrency: 6 }, () => {
     for (const color of colors.slice(1)) await agree({ fields: { 'spec.color': color } })
     for (const fields of ['spec.color!=', 'spec.color!=red,metadata.name!=w0', 'metadata.name==w3'])
       await agree({ fields })
+  })
+
+  test("the cache knows the server's field selectors that are no path", async (t) => {
+    const { admin, watches, namespace } = await scene(t, cluster)
+    const spec = { containers: [{ name: 'c', image: 'i' }], restartPolicy: 'Never', nodeName: 'n1' }
+    await admin.create(Event, named('a', { involvedObject: { namespace }, source: { component: 'me' } }))
+    await admin.create(Event, named('b', { involvedObject: { namespace }, reportingComponent: 'me' }))
+    await admin.create(Pod, named('a', { spec }))
+    await admin.create(Job, named('a', { spec: { template: { spec } } }))
+    await admin.patch(Job, 'a', { status: { succeeded: 1 } }, { subresource: 'status' })
+    const manager = watches()
+    for (const [kind, fields] of [
+      [Event, 'source=me'],
+      [Pod, 'spec.host=n1'],
+      [Job, 'status.successful=1'],
+    ]) {
+      const live = names(await admin.list(kind, { namespace, fields }))
+      assert.ok(live.length > 0)
+      assert.deepEqual(names(await manager.acquire(kind).list({ fields })), live)
+    }
   })
 
   test('gets, lists and indexes show our writes while the watch is silent, and events tell each once', async (t) => {
