@@ -43,6 +43,25 @@ function watchTests(cluster, streams) {
     await watching('widgets')
   })
 
+  test('watches that open and then fail at once are reported, and recover', async (t) => {
+    const { admin, proxy, watches, watching, complaints } = await scene(t, cluster)
+    const manager = watches()
+    const held = [manager.acquire(ConfigMap), manager.acquire(ServiceAccount)]
+    await Promise.all([watching('configmaps'), watching('serviceaccounts')])
+    proxy.respond(
+      { ...WATCH, resource: 'configmaps' },
+      { status: 500, message: 'no storage', inStream: true },
+    )
+    proxy.respond({ ...WATCH, resource: 'serviceaccounts' }, { status: 200, body: '' })
+    proxy.endWatches()
+    await eventually(() => held.every(({ state }) => state.phase === 'reconnecting'))
+    assert.match(complaints().sort().join('\n'), /ConfigMap.*no storage.*ServiceAccount.*ends as soon as/s)
+    proxy.clear()
+    await admin.create(ConfigMap, { metadata: { name: 'a' } })
+    await eventually(() => held.every(({ state }) => state.phase === 'synced'))
+    assert.ok(await held[0].get('a'))
+  })
+
   test('after sockets stall, a new object is reconciled within 20 s', async (t) => {
     const { admin, proxy, operate } = await scene(t, cluster)
     await operate([sizer()])

@@ -7,7 +7,7 @@ import {
 } from 'keelson/client'
 import { KeelsonError, type WireObject } from 'keelson/decoder'
 import { Timer } from 'keelson/workqueue'
-import type { Source } from './source.ts'
+import type { Source, WatchCall } from './source.ts'
 
 /** Where a list and watch puts what it reads. */
 export interface Sink {
@@ -32,6 +32,8 @@ const FIRST_PAGE = 500
 /** Later pages are sized to this, since each costs a round trip and none is held in memory. */
 const PAGE_BYTES = 16 * 2 ** 20
 
+type Handlers = Pick<WatchCall, 'onOpen' | 'onEvent'>
+
 class SilentWatchError extends KeelsonError {}
 
 /** Runs one watch for 5 to 10 minutes, and gives up on it if the server does not end it then. */
@@ -39,7 +41,7 @@ async function timedWatch(
   source: Source,
   query: Record<string, string>,
   signal: AbortSignal,
-  call: Pick<Parameters<Source['watch']>[0], 'onOpen' | 'onEvent'>,
+  call: Handlers,
   cancel: AbortController = new AbortController(),
 ): Promise<void> {
   const seconds = 300 + Math.floor(Math.random() * 300)
@@ -61,15 +63,11 @@ async function timedWatch(
 /** Watches from `version` until the server ends the stream. */
 export function resumeWatch(
   source: Source,
-  sink: Sink,
   version: string,
   signal: AbortSignal,
-  onOpen: () => void,
+  handlers: Handlers,
 ): Promise<void> {
-  return timedWatch(source, { resourceVersion: version }, signal, {
-    onOpen,
-    onEvent: (type, object) => sink.event(type, object),
-  })
+  return timedWatch(source, { resourceVersion: version }, signal, handlers)
 }
 
 /** Lists through a watch and goes on watching. Gives `false` if the server cannot, having changed nothing. */

@@ -7,7 +7,7 @@ import {
   UnknownKindError,
 } from 'keelson/client'
 import { isNewer, KeelsonError, UsageError, WireError } from 'keelson/decoder'
-import { jitter, sleep } from 'keelson/workqueue'
+import { jitter, sleep, Timer } from 'keelson/workqueue'
 import { pagedList, resumeWatch, type Sink, streamList, type StreamingSupport } from './list-watch.ts'
 import type { Source } from './source.ts'
 
@@ -29,6 +29,8 @@ export interface ReflectorHost extends Sink {
 const RELIST_MILLISECONDS = 10 * 3_600_000
 /** A watch that lasts this long was healthy, and the next starts at once. */
 const HEALTHY_MILLISECONDS = 1000
+/** Watches that open and end at once, with no event, for this long are a failure. */
+const FRUITLESS_MILLISECONDS = 5000
 const SHORTEST_DELAY = 250
 /** The longest wait: after a watch that opened, for a missing right or CRD, and for a server that is down. */
 const LONGEST_DELAY = { opened: 2000, unavailable: 4000, down: 30_000 }
@@ -50,6 +52,8 @@ export class Reflector {
   #relistAt = 0
   #troubleSince: number | undefined
   #openedAt: number | undefined
+  /** When the first of the watches opened that have brought no event and have not lasted. */
+  #fruitlessSince: number | undefined
   /** Ends the current attempt or wait. */
   #interrupt = new AbortController()
 
@@ -60,7 +64,7 @@ export class Reflector {
     closed.addEventListener('abort', () => this.#interrupt.abort(closed.reason), { once: true })
   }
 
-  /** Never rejects; resolves once closed. */
+  /** Never rejects; resolves once closed, or if there is nothing to watch. */
   async run(): Promise<void> {
     while (!this.#closed.aborted) {
       const { signal } = (this.#interrupt = new AbortController())
@@ -71,7 +75,7 @@ export class Reflector {
         const source = await this.#host.source(signal)
         if (!source) return
         await this.#attempt(source, signal)
-        if (!signal.aborted) this.#host.restarted('ended')
+        if (!signal.aborted) this.#ended()
       } catch (error) {
         if (!signal.aborted) longestDelay = this.#recover(error as Error)
         if (error instanceof ApiError) askedDelay = Math.min(error.retryAfter ?? 0, LONGEST_RETRY_AFTER)
@@ -101,10 +105,41 @@ export class Reflector {
       await pagedList(source, sink, signal)
       this.#openedAt = undefined
     }
-    await resumeWatch(source, host, host.version(), signal, () => {
-      this.#openedAt = performance.now()
+    await this.#resume(source, signal)
+  }
+
+  async #resume(source: Source, signal: AbortSignal): Promise<void> {
+    const host = this.#host
+    let lasting: Timer | undefined
+    const works = (): void => {
+      if (this.#fruitlessSince === undefined) return
+      this.#fruitlessSince = undefined
       host.connected()
-    })
+    }
+    const onOpen = (): void => {
+      this.#openedAt = performance.now()
+      if (!this.#isFruitless) host.connected()
+      this.#fruitlessSince ??= this.#openedAt
+      lasting = new Timer(HEALTHY_MILLISECONDS, works)
+    }
+    const onEvent: Sink['event'] = (type, object) => {
+      works()
+      host.event(type, object)
+    }
+    try {
+      await resumeWatch(source, host.version(), signal, { onOpen, onEvent })
+    } finally {
+      lasting?.[Symbol.dispose]()
+    }
+  }
+
+  get #isFruitless(): boolean {
+    return performance.now() - (this.#fruitlessSince ?? Infinity) >= FRUITLESS_MILLISECONDS
+  }
+
+  #ended(): void {
+    this.#host.restarted('ended')
+    if (this.#isFruitless) this.#host.failed(new KeelsonError('Each watch ends as soon as it opens'), false)
   }
 
   #listingSink(signal: AbortSignal): Sink {
@@ -115,6 +150,7 @@ export class Reflector {
         const commit = (version: string, watching: boolean): void => {
           signal.throwIfAborted()
           this.#next = 'resume'
+          this.#fruitlessSince = undefined
           this.#openedAt = performance.now()
           this.#relistAt = this.#openedAt + jitter(RELIST_MILLISECONDS)
           list.commit(version, watching)
@@ -150,7 +186,7 @@ export class Reflector {
       const unreadable = error instanceof WireError || !(error instanceof KeelsonError)
       this.#next = this.#next === 'list' || wasDown || unreadable ? 'list' : 'verify'
       this.#host.restarted('broken')
-      if (!opened || unreadable) this.#host.failed(error, false)
+      if (!opened || unreadable || this.#isFruitless) this.#host.failed(error, false)
       if (!opened) return LONGEST_DELAY.down
     }
     return LONGEST_DELAY.opened
