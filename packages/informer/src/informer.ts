@@ -31,6 +31,8 @@ export interface InformerHost {
   readonly streaming: StreamingSupport
   readonly closed: AbortSignal
   resolve(signal: AbortSignal): Promise<Resource>
+  /** As `resolve`, for a new attempt to watch. `failure` ended the last one. */
+  resolveToWatch(failure: Error | undefined, signal: AbortSignal): Promise<Resource>
   keepsBody(object: WireObject): boolean
   changed(change: Change): void
   /** The first list is in the store. No change is told for its objects. */
@@ -45,6 +47,8 @@ export class Informer {
   readonly namespace: string
   readonly store: Store
   state: WatchState = { phase: 'syncing' }
+  /** How often its watch has ended, as it does whenever the kind's CRD changes. */
+  restarts = 0
   readonly #host: InformerHost
   readonly #reflector: Reflector
   #lists = 0
@@ -100,6 +104,14 @@ export class Informer {
     if (!this.#idle) this.#reflector.relist()
     while (this.#lists === lists && !this.#idle && this.state.phase !== 'closed')
       await this.#nextOutcome(signal)
+  }
+
+  /** Starts to watch if it has had nothing to, since its kind was cluster-scoped. */
+  endIdleness(): void {
+    if (!this.#idle) return
+    this.#idle = false
+    this.#enter({ phase: 'syncing' })
+    void this.#reflector.run()
   }
 
   /** Holds reads back until the store has every change made before this call. */
@@ -192,7 +204,7 @@ export class Informer {
     const remove = store.remove.bind(store)
     return {
       source: async (signal) => {
-        const resource = await host.resolve(signal)
+        const resource = await host.resolveToWatch(this.state.error, signal)
         if (resource.namespaced || first) return this.#source(resource)
         this.#idle = true
         this.#listed([], true)
@@ -219,7 +231,10 @@ export class Informer {
       connected: () => this.#enter({ phase: 'synced' }),
       failed: (error, lasting) =>
         this.#enter({ phase: lasting || !this.#serving ? 'unavailable' : 'reconnecting', error }),
-      restarted: (reason) => host.restarted(reason),
+      restarted: (reason) => {
+        this.restarts++
+        host.restarted(reason)
+      },
     }
   }
 }

@@ -1,4 +1,4 @@
-import type { Client, Resource, Write } from 'keelson/client'
+import { type Client, type Resource, UnknownKindError, type Write } from 'keelson/client'
 import {
   InvalidObjectError,
   type Kind,
@@ -85,6 +85,7 @@ export class KindCache implements Disposable {
       closed: this.#closed.signal,
       intake: new Intake(kind, narrowing, (error) => observer.report(error, 'A cache transform threw')),
       resolve: (signal) => this.resolve(signal),
+      resolveToWatch: (failure, signal) => this.#resolveToWatch(failure, signal),
       keepsBody: (object) => this.#keepsBody(object),
       hidden: (entry) => recent.forget(entry),
     }
@@ -252,6 +253,16 @@ export class KindCache implements Disposable {
 
   [Symbol.dispose](): void {
     this.#closed.abort(new UsageError(`The watch of ${this.kind.gvk} has been closed`))
+  }
+
+  async #resolveToWatch(failure: Error | undefined, signal: AbortSignal): Promise<Resource> {
+    const { discovery } = this.#client
+    const mayBeOutdated = failure instanceof UnknownKindError || failure instanceof UsageError
+    if (mayBeOutdated && discovery.resolved(this.kind)) await discovery.refresh({ signal })
+    const resource = await this.resolve(signal)
+    if (mayBeOutdated && resource.namespaced)
+      for (const informer of this.informers.all) informer.endIdleness()
+    return resource
   }
 
   #keepsBody({ bytes, metadataStart, metadataEnd, cutStart, cutEnd }: WireObject): boolean {

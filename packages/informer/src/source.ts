@@ -1,4 +1,4 @@
-import { type ApiCall, type Client, errorFromStatus, type Resource } from 'keelson/client'
+import { type ApiCall, type Client, errorFromStatus, type Resource, UnknownKindError } from 'keelson/client'
 import {
   type ListMeta,
   ListReader,
@@ -49,7 +49,7 @@ export class Source {
     onItem: (item: WireObject) => void,
     metadataOnly?: boolean,
   ): Promise<ListMeta> {
-    const reader = new ListReader(onItem)
+    const reader = new ListReader((item) => onItem(this.#inScope(item)))
     const call = this.#callFor('list', query, signal, metadataOnly)
     await this.#client.stream(call, { onChunk: (chunk) => reader.push(chunk) })
     return reader.finish()
@@ -60,7 +60,7 @@ export class Source {
     const call = this.#callFor('watch', query, signal, metadataOnly)
     const reader = new WatchReader((type, object) => {
       if (type === 'ERROR') throw errorFromStatus(parseJson(object.text()), call)
-      if (!signal.aborted) onEvent(type, object)
+      if (!signal.aborted) onEvent(type, type === 'BOOKMARK' ? object : this.#inScope(object))
     })
     return this.#client.stream(call, { onOpen, onChunk: (chunk) => reader.push(chunk) })
   }
@@ -74,6 +74,13 @@ export class Source {
       version: list.resourceVersion ?? '',
       count: remaining === undefined ? undefined : seen + remaining,
     }
+  }
+
+  /** Both scopes list at one URL, so only an object shows that discovery's answer is out of date. */
+  #inScope(object: WireObject): WireObject {
+    const { resource } = this.#call
+    if (resource.namespaced === (object.namespace !== '')) return object
+    throw new UnknownKindError(resource, [resource.version], 'its CRD has been made again with another scope')
   }
 
   #callFor(

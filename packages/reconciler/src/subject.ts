@@ -1,4 +1,4 @@
-import type { Resource } from 'keelson/client'
+import { NotFoundError, type Resource } from 'keelson/client'
 import {
   isNewer,
   KeelsonError,
@@ -99,18 +99,41 @@ export class Subject implements Parent {
     })
   }
 
+  /** Only the answer shows that a CRD has gained or lost its status subresource since discovery was read. */
   async writeStatus(changes: StatusChanges): Promise<void> {
-    let sent: { version: string; digest: () => string } | undefined
-    await this.#patch((object, { subresources }) => {
-      const status = changes.patchFor(object['status'], subresources.includes('status'))
-      sent = status && {
-        version: object.metadata.resourceVersion,
-        digest: () => digest(stringifyJson([this.uid, object['status'], status])),
-      }
-      const idle = sent && this.#run.state.idleStatusPatch
-      return status && (!idle || idle !== sent?.digest()) ? { status } : undefined
-    })
-    if (sent?.version === this.entry.resourceVersion) this.#run.state.idleStatusPatch = sent.digest()
+    const { signal, client } = this.#run
+    let sent: { version: string; toSubresource: boolean; digest: () => string } | undefined
+    const isOutdated = async (): Promise<boolean> => {
+      await client.discovery.refresh({ signal })
+      return hasStatusSubresource(await this.#cache.resolve(signal)) !== sent?.toSubresource
+    }
+    try {
+      await this.#patch((object, resource) => {
+        const toSubresource = hasStatusSubresource(resource)
+        const status = changes.patchFor(object['status'], toSubresource)
+        // A changed CRD may keep what the last one dropped.
+        const { restarts } = this.#cache.informers.holding(this.entry.key) ?? {}
+        sent = status && {
+          version: object.metadata.resourceVersion,
+          toSubresource,
+          digest: () => digest(stringifyJson([this.uid, restarts, object['status'], status])),
+        }
+        const idle = sent && this.#run.state.idleStatusPatch
+        if (idle && idle === sent?.digest()) sent = undefined
+        return sent && { status }
+      })
+    } catch (error) {
+      if (error instanceof NotFoundError && sent?.toSubresource && (await isOutdated()))
+        return this.writeStatus(changes)
+      throw error
+    }
+    if (sent?.version !== this.entry.resourceVersion) return
+    if (!sent.toSubresource) {
+      if (await isOutdated()) return this.writeStatus(changes)
+      if (!('status' in this.#cache.views.raw(this.entry)) && !this.#cache.narrowing.transform)
+        throw new UsageError(`The server stores no status for ${this.kind.kind}`)
+    }
+    this.#run.state.idleStatusPatch = sent.digest()
   }
 
   notedKinds(): Kind[] {
@@ -196,7 +219,7 @@ export class Subject implements Parent {
       const { resourceVersion } = entry
       const response = await target.write({
         verb: 'patch',
-        subresource: patch.status && resource.subresources.includes('status') ? 'status' : undefined,
+        subresource: patch.status && hasStatusSubresource(resource) ? 'status' : undefined,
         query: { fieldValidation: this.kind.definition ? 'Strict' : 'Warn' },
         body: { ...patch, metadata: { ...patch.metadata, resourceVersion } },
         changed: (written) => written.resourceVersion !== resourceVersion,
@@ -205,6 +228,10 @@ export class Subject implements Parent {
       this.#metadata = this.entry.metadata()
     })
   }
+}
+
+function hasStatusSubresource({ subresources }: Resource): boolean {
+  return subresources.includes('status')
 }
 
 function isVersionOf({ group, kind }: Kind, gvk: string): boolean {
