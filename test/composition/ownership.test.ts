@@ -31,6 +31,19 @@ async function once(r, reconcile, options = {}) {
   })
 }
 
+test('a kind in reach that cannot have children does not hold a parent that is deleted', async (t) => {
+  const r = await rig(t, cluster)
+  const reach = [unstructured({ apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview' }), ClusterRole]
+  await r.operate(
+    controller(Parent, { reach, reconcile: (_, ctx) => ctx.apply(ClusterRole, named(r.namespace)) }),
+  )
+  await r.parent('a')
+  await r.exists(ClusterRole, r.namespace)
+  await r.client.delete(Parent, 'a')
+  await r.gone(Parent, 'a')
+  assert.equal(await r.client.get(ClusterRole, r.namespace), undefined)
+})
+
 /** A parent with children in and out of its namespace. `all` gives those that exist. */
 async function farFamily(t, reach = [ClusterRole, Global, ConfigMap]) {
   const [r, other] = [await rig(t, cluster), await rig(t, cluster)]

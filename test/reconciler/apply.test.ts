@@ -334,6 +334,40 @@ describe('applying children', { concurrency: 6 }, () => {
     assert.equal((await r.names(ConfigMap)).length, 1)
   })
 
+  test('a zero is applied over a null, also by an operator that has just started', async (t) => {
+    const r = await rig(t, cluster)
+    const Budget = unstructured({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' })
+    const apply = (spec) => once(r, (ctx) => ctx.apply(Budget, child({ spec })))
+    await apply({ maxUnavailable: null, selector: null })
+    for (const [spec, stored] of [
+      [{ maxUnavailable: 0, selector: null }, { maxUnavailable: 0 }],
+      [
+        { maxUnavailable: 0, selector: {} },
+        { maxUnavailable: 0, selector: {} },
+      ],
+    ]) {
+      assert.deepEqual((await apply(spec)).value.spec, stored)
+      assert.equal((await apply(spec)).sent, 0)
+    }
+    assert.equal((await r.client.get(Budget, 'child')).metadata.annotations, undefined)
+  })
+
+  test("a child without its narrowed cache's labels is refused before it is written", async (t) => {
+    const r = await rig(t, cluster)
+    const errors = []
+    const reconcile = async (_, ctx) => {
+      await ctx.apply(ConfigMap, child({})).catch((error) => errors.push(error))
+      await ctx.ensure(ConfigMap, 'other', () => ({})).catch((error) => errors.push(error))
+    }
+    await r.operate(controller(Parent, { reconcile }), {
+      cache: [{ kind: ConfigMap, labels: { team: 'a' } }],
+    })
+    await r.parent('a')
+    await eventually(() => errors.length >= 2)
+    for (const error of errors) assert.match(String(error), /^NotCachedError: The child ConfigMap .*"team=a"/)
+    assert.deepEqual(await r.names(ConfigMap), [])
+  })
+
   test('a child that has left a narrowed cache is still repaired', async (t) => {
     const r = await rig(t, cluster)
     const labels = { managed: 'yes' }

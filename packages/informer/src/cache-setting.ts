@@ -32,11 +32,11 @@ export function cached<T extends KubeObject>(
   return { ...setting, kind }
 }
 
-/** A read that the cache's settings keep it from answering truthfully. */
+/** A read that the cache's settings keep it from answering truthfully, or a child that they hide. */
 export class NotCachedError extends KeelsonError {
-  constructor(what: string, setting: string, remedy: string = 'Widen that setting') {
+  constructor(what: string, setting: string, remedy: string = 'Widen that setting', verb: string = 'read') {
     super(
-      `${what} is outside the cache, which is narrowed by ${setting}. ${remedy}, or read it live with ctx.client`,
+      `${what} is outside the cache, which is narrowed by ${setting}. ${remedy}, or ${verb} it live with ctx.client`,
     )
   }
 }

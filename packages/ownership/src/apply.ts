@@ -2,7 +2,7 @@ import { decode, decodeUnchecked, type KubeObject, stringifyJson, type WireObjec
 import type { Entry } from 'keelson/informer'
 import { alreadyApplied, appliedBy, fingerprint } from './applied-fields.ts'
 import type { BodyMeta } from './marks.ts'
-import { digest } from './names.ts'
+import { digest, nullsAnnotation } from './names.ts'
 import type { Normalised } from './parent.ts'
 import type { Target } from './target.ts'
 
@@ -13,6 +13,29 @@ export interface ChildBody {
 
 /** No stored object has this version, so the server creates the object or answers 409. */
 const CREATE_ONLY = '1'
+
+function nullPaths(value: object, path: string, found: string[]): string[] {
+  for (const [name, inner] of Object.entries(value)) {
+    // Rendered templates are full of this one, and no time is a zero.
+    if (inner === null && name !== 'creationTimestamp') found.push(`${path}/${name}`)
+    else if (inner && typeof inner === 'object') nullPaths(inner as object, `${path}/${name}`, found)
+  }
+  return found
+}
+
+/**
+ * A field that was applied as `null` is owned and absent, just like a zero that the server leaves out. The
+ * note keeps a later `false` or `0` there from passing for applied.
+ */
+function withNullsNoted(body: ChildBody, manager: string): ChildBody {
+  const paths = nullPaths(body, '', [])
+  if (paths.length === 0) return body
+  const annotations = {
+    ...body.metadata.annotations,
+    [nullsAnnotation(manager)]: digest(paths.sort().join()),
+  }
+  return { ...body, metadata: { ...body.metadata, annotations } }
+}
 
 /** A forced server-side apply of one body by one field manager. */
 export class Apply {
@@ -26,7 +49,7 @@ export class Apply {
   constructor(target: Target, manager: string, body: ChildBody, normalised: Normalised) {
     this.#target = target
     this.#manager = manager
-    this.#body = body
+    this.#body = withNullsNoted(body, manager)
     this.#normalised = normalised
     this.id = `${manager} ${target.kind.gvk} ${target.key}`
   }

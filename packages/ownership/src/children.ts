@@ -11,7 +11,7 @@ import {
   stringifyJson,
   UsageError,
 } from 'keelson/decoder'
-import { type Entry, keyOf } from 'keelson/informer'
+import { type Entry, keyOf, NotCachedError } from 'keelson/informer'
 import { Apply, type ChildBody } from './apply.ts'
 import { NotOwnedError, OutOfReachError } from './errors.ts'
 import {
@@ -91,6 +91,7 @@ export class Children {
         if (!entry && !owned) throw absent(target)
         // Parents share a field manager, so only a version guard keeps a second adopter from replacing the first.
         const adopting = !!entry && owned && !this.#checkOurs(target, entry, options.adopt)
+        if (owned) checkWatched(target, body, entry)
         if (tie) await this.#note(kind, tie)
         if (!entry || !apply.isNoOpOn(entry)) return apply.send(entry, adopting)
         skippedWrites.value++
@@ -128,7 +129,9 @@ export class Children {
             `ctx.ensure() of ${target.toString()} was given a body in namespace "${body.metadata.namespace}": put the namespace in the ref`,
           )
         }
-        return this.#applyOf(target, body, tie, this.#policy.names.fieldManager).send(undefined)
+        const apply = this.#applyOf(target, body, tie, this.#policy.names.fieldManager)
+        checkWatched(target, body)
+        return apply.send(undefined)
       },
     )
   }
@@ -291,6 +294,16 @@ function copyBody(kind: Kind, given: object): ChildBody {
   }
   dropCopiedMetadata((body.metadata ??= {}) as Record<string, unknown>)
   return body
+}
+
+/** A child that the cache's label selector leaves out could be neither repaired nor pruned. */
+function checkWatched(target: Target, { metadata }: ChildBody, stored?: Entry): void {
+  const { labels: selector } = target.cache.narrowing
+  if (!selector.text) return
+  const labels = { ...stored?.metadata().labels, ...metadata.labels } as Record<string, string>
+  if (selector.matchesLabels(labels)) return
+  const setting = `the "cache" setting labels "${selector.text}"`
+  throw new NotCachedError(`The child ${target.toString()}`, setting, 'Give it those labels', 'write')
 }
 
 function absent({ resource, namespace, name }: Target): Error {

@@ -14,6 +14,9 @@ export function digest(text: string): string {
   return hash('sha256', text, 'hex').slice(0, 16)
 }
 
+/** The annotation in which a field manager notes which fields it has applied as `null`. */
+export const nullsAnnotation = (manager: string): string => `${DOMAIN}nulls.${digest(manager)}`
+
 /** The names under which one controller of one operator writes. */
 export class WriterNames {
   readonly fieldManager: string

@@ -122,7 +122,7 @@ export class Pruner {
     })
   }
 
-  /** The objects that claim this parent, or nothing if no version of the kind is served. */
+  /** The objects that claim this parent, or nothing if the kind is not served or cannot have children. */
   async #childrenIn(
     hinted: Kind,
     allMarked: boolean,
@@ -130,7 +130,7 @@ export class Pruner {
     const { client, dependencies, signal } = this.#access
     const resource =
       client.discovery.resolved(hinted) ?? (await client.discovery.best(hinted.group, hinted.kind))
-    if (!resource) return undefined
+    if (!resource?.verbs.includes('watch')) return undefined
     const kind = resource.version === hinted.version ? hinted : unstructured(resource)
     const cache = dependencies.onKind(kind)
     const query = cache.queries.by(byParent, this.#parent.uid, '')
