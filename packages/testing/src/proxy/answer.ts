@@ -11,6 +11,8 @@ export interface Failure {
   retryAfter?: number
 }
 
+export const FAILURE_FIELDS: readonly string[] = ['status', 'reason', 'message', 'details', 'retryAfter']
+
 export interface Answer extends Failure {
   /** Answer 200, and send the failure as a watch's ERROR event. */
   inStream?: boolean

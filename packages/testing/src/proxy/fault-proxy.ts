@@ -7,7 +7,7 @@ import { buffer } from 'node:stream/consumers'
 import { checkOptions } from 'keelson/decoder'
 import type { ControlPlane, ServiceAccountRef } from '../control-plane.ts'
 import { writeKubeconfig } from '../kubeconfig.ts'
-import type { Answer, Failure } from './answer.ts'
+import { type Answer, type Failure, FAILURE_FIELDS } from './answer.ts'
 import { Exchange, type Route } from './exchange.ts'
 import { type Fault, type FaultOptions, Faults, type Hook, requireAtLeast } from './fault.ts'
 import { Relay } from './relay.ts'
@@ -119,6 +119,7 @@ export class FaultProxy implements AsyncDisposable {
 
   /** Now: ends the matching watches cleanly, after an ERROR event if a failure is given. */
   endWatches(match: Match = {}, failure?: Failure): void {
+    if (failure) checkOptions('endWatches()', failure, FAILURE_FIELDS)
     for (const exchange of this.#matching(match)) if (exchange.request.verb === 'watch') exchange.end(failure)
   }
 
@@ -137,9 +138,10 @@ export class FaultProxy implements AsyncDisposable {
    * Resets open connections, and new ones as they arrive. With `closePort`, new ones get ECONNREFUSED,
    * and so cannot be counted.
    */
-  refuse({ closePort = false }: { closePort?: boolean } = {}): Fault {
+  refuse(options: { closePort?: boolean } = {}): Fault {
+    checkOptions('refuse()', options, ['closePort'])
     const before = this.#relay.attempts
-    const accept = this.#relay.refuse(closePort)
+    const accept = this.#relay.refuse(options.closePort ?? false)
     let after: number | undefined
     return this.#faults.track(
       () => (after ?? this.#relay.attempts) - before,
@@ -152,6 +154,7 @@ export class FaultProxy implements AsyncDisposable {
 
   /** Holds requests back from the API server until disposed. Those whose client still waits then go on. */
   hang(match: Match = {}, options: FaultOptions = {}): Fault {
+    checkOptions('hang()', options, ['times'])
     return this.delay(match, { ...options, ms: Infinity })
   }
 

@@ -1,6 +1,6 @@
 import { checkOptions } from 'keelson/decoder'
 import { type Match, matcher, type ProxiedRequest } from './request.ts'
-import type { Answer } from './answer.ts'
+import { type Answer, FAILURE_FIELDS } from './answer.ts'
 
 export interface FaultOptions {
   /** How many requests it affects. Default: all, until it is disposed. */
@@ -31,7 +31,7 @@ interface Effects {
 /** The options that each takes besides `times`. */
 const ownOptions: Partial<Record<keyof Effects, readonly string[]>> = {
   delay: ['ms'],
-  respond: ['status', 'reason', 'message', 'details', 'retryAfter', 'inStream', 'body', 'headers'],
+  respond: [...FAILURE_FIELDS, 'inStream', 'body', 'headers'],
   delayResponse: ['ms'],
   rechunk: ['sizes'],
   cutAfter: ['bytes'],
