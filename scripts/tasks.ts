@@ -14,8 +14,8 @@ const tasks: Record<string, (args: string[]) => string[] | Promise<string[]>> = 
     const files = testFiles(args.filter((arg) => !isFlag(arg)))
     await provideControlPlane()
     await provideTestPrograms()
-    // Test files spend much of their time waiting, but each has an API server of its own.
-    const concurrency = `--test-concurrency=${Math.min(availableParallelism() + 1, 8)}`
+    // Each file has an API server of its own. More files than cores starve the tests that have deadlines.
+    const concurrency = `--test-concurrency=${Math.min(availableParallelism(), 8)}`
     return [...node, '--test', concurrency, '--test-timeout=300000', ...args.filter(isFlag), ...files]
   },
   demo(args) {
