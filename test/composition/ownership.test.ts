@@ -273,6 +273,36 @@ describe('whose children they are', { concurrency: 8 }, () => {
     assert.deepEqual(await other.names(ConfigMap), ['copy'])
   })
 
+  test('a child is retained, or pruned, however it came to be tied to its parent', async (t) => {
+    const r = await rig(t, cluster)
+    const { apiVersion, kind, metadata } = await r.parent('a')
+    const ownerReferences = [{ apiVersion, kind, name: 'a', uid: metadata.uid, controller: true }]
+    const ways = {
+      created: (name) => once(r, (ctx) => ctx.create(ConfigMap, named(name, { data: { a: '1' } }))),
+      inherited: (name) =>
+        r.client.create(ConfigMap, { metadata: { name, ownerReferences }, data: { a: '1' } }),
+      adopted: async (name) => {
+        await r.client.create(ConfigMap, named(name, { data: { a: '1' } }))
+        await once(r, (ctx) => ctx.ensure(ConfigMap, name, () => ({}), { adopt: true }))
+      },
+    }
+    for (const [way, make] of Object.entries(ways)) {
+      await make(`kept-${way}`)
+      await once(r, (ctx) => ctx.apply(ConfigMap, named(`kept-${way}`), { retain: true }))
+      await make(`pruned-${way}`)
+      const ensure = () => once(r, (ctx) => ctx.ensure(ConfigMap, `pruned-${way}`, () => ({})))
+      await ensure()
+      assert.deepEqual((await ensure()).writes, [])
+      assert.deepEqual((await r.client.get(ConfigMap, `pruned-${way}`)).data, { a: '1' })
+    }
+    await once(r, (ctx) => ctx.prune())
+    const left = await r.client.list(ConfigMap, { namespace: r.namespace })
+    assert.deepEqual(
+      left.map(({ metadata, data }) => [metadata.name, metadata.ownerReferences, data]),
+      ['adopted', 'created', 'inherited'].map((way) => [`kept-${way}`, undefined, { a: '1' }]),
+    )
+  })
+
   test('a retained child outlives its parent, near or far', async (t) => {
     const r = await rig(t, cluster)
     const retain = (ctx) =>

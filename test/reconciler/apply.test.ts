@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict'
+import { hash } from 'node:crypto'
 import { after, describe, test } from 'node:test'
 import { controller, defineKind, NotFoundError, NotOwnedError, unstructured } from 'keelson'
 import {
   ConfigMap,
   Deployment,
+  Job,
   NetworkPolicy,
   RoleBinding,
   Secret,
@@ -338,7 +340,11 @@ describe('applying children', { concurrency: 6 }, () => {
     const r = await rig(t, cluster)
     const Budget = unstructured({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' })
     const apply = (spec) => once(r, (ctx) => ctx.apply(Budget, child({ spec })))
-    await apply({ maxUnavailable: null, selector: null })
+    const { annotations } = (await apply({ selector: null, maxUnavailable: null })).value.metadata
+    const digest = (text) => hash('sha256', text).slice(0, 16)
+    assert.deepEqual(annotations, {
+      [`keelson.dev/nulls.${digest('keelson/test/parent')}`]: digest('/spec/maxUnavailable,/spec/selector'),
+    })
     for (const [spec, stored] of [
       [{ maxUnavailable: 0, selector: null }, { maxUnavailable: 0 }],
       [
@@ -352,20 +358,23 @@ describe('applying children', { concurrency: 6 }, () => {
     assert.equal((await r.client.get(Budget, 'child')).metadata.annotations, undefined)
   })
 
-  test("a child without its narrowed cache's labels is refused before it is written", async (t) => {
+  test("a child without its narrowed cache's labels is an error, unless the server adds them", async (t) => {
     const r = await rig(t, cluster)
-    const errors = []
+    const [errors, labels] = [[], { team: 'a' }]
+    const { spec } = deployment().spec.template
+    const template = { metadata: { labels }, spec: { ...spec, restartPolicy: 'Never' } }
     const reconcile = async (_, ctx) => {
+      await ctx.apply(Job, child({ spec: { template } }))
+      await ctx.apply(ConfigMap, child({}, { labels }))
       await ctx.apply(ConfigMap, child({})).catch((error) => errors.push(error))
       await ctx.ensure(ConfigMap, 'other', () => ({})).catch((error) => errors.push(error))
     }
     await r.operate(controller(Parent, { reconcile }), {
-      cache: [{ kind: ConfigMap, labels: { team: 'a' } }],
+      cache: [ConfigMap, Job].map((kind) => ({ kind, labels })),
     })
     await r.parent('a')
     await eventually(() => errors.length >= 2)
     for (const error of errors) assert.match(String(error), /^NotCachedError: The child ConfigMap .*"team=a"/)
-    assert.deepEqual(await r.names(ConfigMap), [])
   })
 
   test('a child that has left a narrowed cache is still repaired', async (t) => {

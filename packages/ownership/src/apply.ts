@@ -14,11 +14,15 @@ export interface ChildBody {
 /** No stored object has this version, so the server creates the object or answers 409. */
 const CREATE_ONLY = '1'
 
-function nullPaths(value: object, path: string, found: string[]): string[] {
-  for (const [name, inner] of Object.entries(value)) {
+/** Every apply pays for this walk, so it allocates only for what it finds. */
+function nullPaths(value: object): string[] | undefined {
+  let found: string[] | undefined
+  for (const name in value) {
+    const inner = (value as Record<string, unknown>)[name]
+    if (typeof inner !== 'object') continue
     // Rendered templates are full of this one, and no time is a zero.
-    if (inner === null && name !== 'creationTimestamp') found.push(`${path}/${name}`)
-    else if (inner && typeof inner === 'object') nullPaths(inner as object, `${path}/${name}`, found)
+    const below = inner ? nullPaths(inner) : name === 'creationTimestamp' ? undefined : ['']
+    if (below) for (const path of below) (found ??= []).push(`/${name}${path}`)
   }
   return found
 }
@@ -28,8 +32,8 @@ function nullPaths(value: object, path: string, found: string[]): string[] {
  * note keeps a later `false` or `0` there from passing for applied.
  */
 function withNullsNoted(body: ChildBody, manager: string): ChildBody {
-  const paths = nullPaths(body, '', [])
-  if (paths.length === 0) return body
+  const paths = nullPaths(body)
+  if (!paths) return body
   const annotations = {
     ...body.metadata.annotations,
     [nullsAnnotation(manager)]: digest(paths.sort().join()),

@@ -12,6 +12,7 @@ import {
   UsageError,
 } from 'keelson/decoder'
 import { type Entry, keyOf, NotCachedError } from 'keelson/informer'
+import { appliedBy } from './applied-fields.ts'
 import { Apply, type ChildBody } from './apply.ts'
 import { NotOwnedError, OutOfReachError } from './errors.ts'
 import {
@@ -85,19 +86,17 @@ export class Children {
       tie,
       owned ? names.fieldManager : names.unownedManager(this.#parent.identity),
     )
-    return target.withFreshView(
-      await target.cache.current(target.key, this.#access.signal),
-      async (entry) => {
-        if (!entry && !owned) throw absent(target)
-        // Parents share a field manager, so only a version guard keeps a second adopter from replacing the first.
-        const adopting = !!entry && owned && !this.#checkOurs(target, entry, options.adopt)
-        if (owned) checkWatched(target, body, entry)
-        if (tie) await this.#note(kind, tie)
-        if (!entry || !apply.isNoOpOn(entry)) return apply.send(entry, adopting)
-        skippedWrites.value++
-        return target.cache.views.as(kind, entry)
-      },
-    )
+    const child = await this.#onCurrent(target, async (found) => {
+      if (!found && !owned) throw absent(target)
+      const current = found && tie && this.#checkOurs(target, found, options.adopt)
+      if (tie) await this.#note(kind, tie)
+      const entry = found && current && current !== tie ? await this.#retie(target, found, tie) : found
+      // Parents share a field manager, so only a version guard keeps a second adopter from replacing the first.
+      if (!entry || !apply.isNoOpOn(entry)) return apply.send(entry, owned && !current)
+      skippedWrites.value++
+      return target.cache.views.as(kind, entry)
+    })
+    return owned ? watched(target, child) : child
   }
 
   async ensure(
@@ -111,29 +110,30 @@ export class Children {
     checkOptions('ctx.ensure()', options, ['adopt', 'retain'])
     const target = await this.#target(kind, ref)
     const tie = this.#tieFor(target, options)
-    return target.withFreshView(
-      await target.cache.current(target.key, this.#access.signal),
-      async (entry) => {
-        const current = entry && this.#checkOurs(target, entry, options.adopt)
-        await this.#note(kind, tie)
-        if (entry)
-          return current === tie ? target.cache.views.as(kind, entry) : this.#retie(target, entry, tie)
-        const body = copyBody(kind, await make())
-        if ((body.metadata.name ?? target.name) !== target.name) {
-          throw new UsageError(
-            `ctx.ensure() of ${target.toString()} was given a body named "${body.metadata.name}"`,
-          )
-        }
-        if (target.namespace && (body.metadata.namespace || target.namespace) !== target.namespace) {
-          throw new UsageError(
-            `ctx.ensure() of ${target.toString()} was given a body in namespace "${body.metadata.namespace}": put the namespace in the ref`,
-          )
-        }
-        const apply = this.#applyOf(target, body, tie, this.#policy.names.fieldManager)
-        checkWatched(target, body)
-        return apply.send(undefined)
-      },
-    )
+    const { fieldManager } = this.#policy.names
+    const child = await this.#onCurrent(target, async (found) => {
+      const current = found && this.#checkOurs(target, found, options.adopt)
+      await this.#note(kind, tie)
+      if (found) {
+        const entry = current === tie ? found : await this.#retie(target, found, tie)
+        if (tie === 'retained' || appliedBy(fieldManager, entry)) return target.cache.views.as(kind, entry)
+        // Prune takes only what has been applied, and an adopted or created object has not.
+        return this.#applyOf(target, copyBody(kind, {}), tie, fieldManager).send(entry, true)
+      }
+      const body = copyBody(kind, await make())
+      if ((body.metadata.name ?? target.name) !== target.name) {
+        throw new UsageError(
+          `ctx.ensure() of ${target.toString()} was given a body named "${body.metadata.name}"`,
+        )
+      }
+      if (target.namespace && (body.metadata.namespace || target.namespace) !== target.namespace) {
+        throw new UsageError(
+          `ctx.ensure() of ${target.toString()} was given a body in namespace "${body.metadata.namespace}": put the namespace in the ref`,
+        )
+      }
+      return this.#applyOf(target, body, tie, fieldManager).send(undefined)
+    })
+    return watched(target, child)
   }
 
   async create(kind: Kind, given: object, options: CreateOptions = {}): Promise<KubeObject> {
@@ -209,6 +209,10 @@ export class Children {
     return target
   }
 
+  async #onCurrent<T>(target: Target, write: (entry: Entry | undefined) => Promise<T>): Promise<T> {
+    return target.withFreshView(await target.cache.current(target.key, this.#access.signal), write)
+  }
+
   #isOutside(target: Target): boolean {
     return this.#parent.namespace !== '' && target.namespace !== this.#parent.namespace
   }
@@ -257,8 +261,8 @@ export class Children {
     return apply
   }
 
-  /** By a patch, since an apply of the tie alone would remove the fields that made the object. */
-  async #retie(target: Target, entry: Entry, tie: Tie): Promise<KubeObject> {
+  /** By a patch, since an apply can remove only what was applied, and would take the object's fields too. */
+  async #retie(target: Target, entry: Entry, tie: Tie): Promise<Entry> {
     const ownerReferences =
       entry.metadata().ownerReferences?.filter(({ uid }) => uid !== this.#parent.uid) ?? []
     const metadata = { ...withoutMark(entry), ownerReferences }
@@ -267,7 +271,7 @@ export class Children {
     metadata.ownerReferences ??= []
     const query = { fieldManager: this.#policy.names.fieldManager }
     const response = await target.write({ verb: 'patch', patchType: 'merge', query, body: { metadata } })
-    return decode(target.kind, response.text())
+    return target.cache.asStored(response)
   }
 }
 
@@ -296,13 +300,11 @@ function copyBody(kind: Kind, given: object): ChildBody {
   return body
 }
 
-/** A child that the cache's label selector leaves out could be neither repaired nor pruned. */
-function checkWatched(target: Target, { metadata }: ChildBody, stored?: Entry): void {
-  const { labels: selector } = target.cache.narrowing
-  if (!selector.text) return
-  const labels = { ...stored?.metadata().labels, ...metadata.labels } as Record<string, string>
-  if (selector.matchesLabels(labels)) return
-  const setting = `the "cache" setting labels "${selector.text}"`
+/** A child that the cache's selector leaves out is neither repaired nor pruned. The server may add labels. */
+function watched(target: Target, child: KubeObject): KubeObject {
+  const { labels } = target.cache.narrowing
+  if (labels.matchesLabels(child.metadata.labels)) return child
+  const setting = `the "cache" setting labels "${labels.text}"`
   throw new NotCachedError(`The child ${target.toString()}`, setting, 'Give it those labels', 'write')
 }
 
