@@ -93,6 +93,25 @@ describe('a kind that changes under a running operator', { concurrency: true }, 
     })
   }
 
+  test('every namespace is watched after a kind becomes namespaced during an outage', async (t) => {
+    const [r, other] = [await rig(t, cluster), await rig(t, cluster)]
+    const crd = (scope) => looseCrd(GROUP, 'Unseen', { scope })
+    const [kind, { name }] = [kindOf(crd('Cluster')), crd('Cluster').metadata]
+    await cluster.install(crd('Cluster'))
+    const operator = await r.operate([], { namespaces: [r.namespace, other.namespace] })
+    using watch = operator.watches.acquire(kind)
+    await watch.synced
+    const outage = r.proxy.respond({ resource: 'unseens' }, { status: 500 })
+    await eventually(() => (r.proxy.endWatches(), outage.hits > 0))
+    await cluster.client.delete(CustomResourceDefinition, name)
+    await r.gone(CustomResourceDefinition, name)
+    await cluster.install(crd('Namespaced'))
+    for (const { client } of [operator, other]) await client.discovery.refresh()
+    await other.client.create(kind, { metadata: { name: 'x' } })
+    outage.dispose()
+    await eventually(async () => (await watch.list()).length === 1, { timeout: '60s' })
+  })
+
   test('a kind that could not be watched is read once discovery says that it can', async (t) => {
     const r = await rig(t, cluster)
     const resources = [

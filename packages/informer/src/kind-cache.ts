@@ -260,8 +260,7 @@ export class KindCache implements Disposable {
     const mayBeOutdated = failure instanceof UnknownKindError || failure instanceof UsageError
     if (mayBeOutdated && discovery.resolved(this.kind)) await discovery.refresh({ signal })
     const resource = await this.resolve(signal)
-    if (mayBeOutdated && resource.namespaced)
-      for (const informer of this.informers.all) informer.endIdleness()
+    if (resource.namespaced) for (const informer of this.informers.all) informer.endIdleness()
     return resource
   }
 
