@@ -8,12 +8,17 @@ import { z } from 'zod'
 import { conditionOf, deployment, gate, isWrite, metric, Parent, rig } from './rig.ts'
 
 const Stripped = defineKind({ apiVersion: Parent.apiVersion, kind: 'Stripped', spec: z.object({}) })
+const Defaulted = defineKind({
+  apiVersion: Parent.apiVersion,
+  kind: 'Defaulted',
+  spec: z.object({ tier: z.string().optional() }),
+})
 const Filled = defineKind({
   apiVersion: Parent.apiVersion,
   kind: 'Filled',
   status: z.object({ items: z.array(z.object({ size: z.int().default(1), note: z.string().nullish() })) }),
 })
-const cluster = await startCluster({ crds: [Parent, Stripped, Filled], controllerManager: false })
+const cluster = await startCluster({ crds: [Parent, Stripped, Defaulted, Filled], controllerManager: false })
 after(() => cluster.stop())
 
 const OURS = 'example.com/ours'
@@ -133,6 +138,34 @@ describe("an object's life", { concurrency: 6 }, () => {
     assert.match(error.message, /did not store the finalizer example.com\/ours/)
   })
 
+  test("what admission changes in Keelson's own patch is reconciled", async (t) => {
+    const r = await rig(t, cluster)
+    await r.client.create(Defaulted, { metadata: { name: 'a' }, spec: {} })
+    const webhooks = [mutating(Defaulted, ({ spec }) => void (spec.tier ??= 'free'))]
+    const operator = await r.operate([], {
+      name: 'defaults',
+      webhooks,
+      webhookServer: { manage: true, port: 0 },
+    })
+    await operator.ready
+    await eventually(async () => !!(await r.client.patch(Defaulted, 'a', {}, { dryRun: true })).spec.tier)
+    const reconcile = ({ spec }, ctx) =>
+      ctx.apply(ConfigMap, { metadata: { name: 'child' }, data: { tier: spec.tier ?? 'none' } })
+    operator.add(controller(Defaulted, { reconcile }))
+    await r.until(ConfigMap, 'child', ({ data }) => data.tier === 'free')
+  })
+
+  test('two controllers of a kind cannot keep the same finalizer', async (t) => {
+    const r = await rig(t, cluster)
+    const keeping = (name, kind) =>
+      controller(kind, { name, reconcile() {}, finalizer: { name: OURS, cleanup() {} } })
+    const [first, second] = [keeping('a', Parent), keeping('b', unstructured(Parent))]
+    const refusal = /"a" and "b" both keep the finalizer example.com\/ours on Parent/
+    await assert.rejects(r.operate([first, second]), refusal)
+    const operator = await r.operate([first, keeping('c', Stripped)])
+    assert.throws(() => operator.add(second), refusal)
+  })
+
   test("a guarded write through ctx.client to the key's own object does not wake it, and another's change does", async (t) => {
     const r = await rig(t, cluster)
     let runs = 0
@@ -221,6 +254,39 @@ describe("an object's life", { concurrency: 6 }, () => {
     assert.equal(starts, 2)
     await r.client.delete(Parent, 'a')
     await watches(1)
+  })
+
+  test('a namesake does not inherit the controller that its predecessor started', async (t) => {
+    const r = await rig(t, cluster)
+    const [held, ran] = [gate(), []]
+    const reconcile = ({ spec }, ctx) => {
+      ctx.start(task('started', { run: () => ran.push(spec.value) }))
+      return held.pass()
+    }
+    const operator = await r.operate(controller(Parent, { reconcile }))
+    await r.parent('a', { value: 'first' })
+    await eventually(() => ran.length === 1)
+    await r.client.delete(Parent, 'a')
+    await r.parent('a', { value: 'second' })
+    await eventually(
+      async () => (await metric(operator, 'keelson_watch_events_total', { type: 'deleted' })) === 1,
+    )
+    using parents = operator.watches.acquire(Parent)
+    await eventually(async () => !!(await parents.get({ name: 'a', namespace: r.namespace })))
+    held.open()
+    await eventually(() => assert.deepEqual(ran, ['first', 'second']))
+  })
+
+  test("a sharded key cannot start a leader's controller", async (t) => {
+    const r = await rig(t, cluster)
+    const { metadata } = await r.parent('a')
+    const starting = (runOn) =>
+      controller(Parent, {
+        runOn: 'shards',
+        reconcile: (_, ctx) => ctx.start(task('t', { runOn, run() {} })),
+      })
+    assert.match((await runOnce(starting('leader'), cluster, metadata)).error.message, /runOn: 'shards'/)
+    assert.equal((await runOnce(starting('shards'), cluster, metadata)).outcome, 'success')
   })
 
   test('a controller of Secrets fetches only those that `when` accepts', async (t) => {

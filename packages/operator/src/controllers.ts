@@ -16,7 +16,7 @@ export class Controllers {
   readonly runners = new Set<Runner>()
   readonly #environment: () => Environment
   readonly #assignmentFor: (controller: Controller) => Assignment
-  readonly #running = new Map<string, RunningController>()
+  readonly #running = new Map<Controller, RunningController>()
   readonly #stopping = new Map<string, Promise<void>>()
   #closed = false
 
@@ -27,7 +27,7 @@ export class Controllers {
 
   add(controller: Controller): RunningController {
     if (this.#closed) throw new UsageError('The operator is stopping, and takes no more controllers')
-    checkController(controller, (name) => this.#running.has(name))
+    checkController(controller, this.#running.keys())
     const { name } = controller
     // A key must not run twice at once, so a controller waits for its stopping namesake.
     const started =
@@ -37,11 +37,11 @@ export class Controllers {
       this.#environment().log.error({ err, controller: name }, 'Cannot start a controller'),
     )
     let stopped: Promise<void> | undefined
-    const stop = (): Promise<void> => (stopped ??= this.#stop(name, started))
+    const stop = (): Promise<void> => (stopped ??= this.#stop(controller, started))
     const ready = started.then((runner) => runner.ready)
     ready.catch(() => {})
     const running = { ready, stop, [Symbol.dispose]: () => void stop(), [Symbol.asyncDispose]: stop }
-    this.#running.set(name, running)
+    this.#running.set(controller, running)
     return running
   }
 
@@ -77,8 +77,9 @@ export class Controllers {
     return runner
   }
 
-  #stop(name: string, started: Promise<Runner>): Promise<void> {
-    this.#running.delete(name)
+  #stop(controller: Controller, started: Promise<Runner>): Promise<void> {
+    const { name } = controller
+    this.#running.delete(controller)
     const stop = async (runner: Runner): Promise<void> => {
       await runner.stop()
       this.runners.delete(runner)

@@ -1,6 +1,7 @@
 import type { Client } from 'keelson/client'
-import { checkOptions, type Duration, toMilliseconds, UsageError } from 'keelson/decoder'
+import { checkOptions, type Duration, isKindSet, toMilliseconds, UsageError } from 'keelson/decoder'
 import { type CacheSetting, narrowings } from 'keelson/informer'
+import { groupKind } from 'keelson/ownership'
 import { checkName, type Controller, isController } from 'keelson/reconciler'
 import type { Logger } from 'keelson/watch-manager'
 import type { Registry } from 'prom-client'
@@ -50,13 +51,28 @@ const OPTIONS = [
   'shutdownTimeout',
 ]
 
+/** The finalizer that a controller keeps, with the kinds that it keeps it on. */
+function finalizerOf(controller: Controller): string | undefined {
+  if (!controller.subject || !controller.options.finalizer) return undefined
+  const { subject, options } = controller
+  return `${options.finalizer?.name} on ${isKindSet(subject) ? JSON.stringify(subject.matching) : groupKind(subject)}`
+}
+
 export function checkController(
   controller: unknown,
-  taken: (name: string) => boolean,
+  others: Iterable<Controller>,
 ): asserts controller is Controller {
   if (!isController(controller)) throw new UsageError('Each controller must come from controller() or task()')
-  if (taken(controller.name))
-    throw new UsageError(`Two controllers are named "${controller.name}": give one another "name"`)
+  const finalizer = finalizerOf(controller)
+  for (const other of others) {
+    if (other.name === controller.name)
+      throw new UsageError(`Two controllers are named "${controller.name}": give one another "name"`)
+    if (finalizer && finalizer === finalizerOf(other)) {
+      throw new UsageError(
+        `"${other.name}" and "${controller.name}" both keep the finalizer ${finalizer}, so each would release the other's objects: give one another`,
+      )
+    }
+  }
 }
 
 /** The options of `start`, checked and not started: the default export of a module that the CLI reads. */
@@ -65,11 +81,7 @@ export function defineOperator(options: OperatorOptions): OperatorOptions {
   checkName(options.name, "An operator's name")
   const { controllers = [], http, client } = options
   if (!Array.isArray(controllers)) throw new UsageError('"controllers" must be a list')
-  const names = new Set<string>()
-  for (const controller of controllers) {
-    checkController(controller, (name) => names.has(name))
-    names.add(controller.name)
-  }
+  for (const [at, controller] of controllers.entries()) checkController(controller, controllers.slice(0, at))
   if (client !== undefined && typeof client?.scoped !== 'function')
     throw new UsageError('"client" must come from await connect()')
   if (http !== undefined && http !== false) checkAddress('"http"', http)

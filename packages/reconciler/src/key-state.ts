@@ -14,7 +14,8 @@ export interface KeyHost {
 }
 
 interface Started {
-  readonly subject: string
+  /** What it reconciles, and the UID of the object that asked for it. */
+  readonly identity: string
   readonly running: Disposable
   wanted: boolean
 }
@@ -64,14 +65,14 @@ export class KeyState implements Dependent, Disposable {
     else if (!this.#host.isOwn(this.#key, gvk, change)) this.echoes.filter(gvk, change)
   }
 
-  keepRunning(controller: Controller): void {
+  keepRunning(controller: Controller, askedBy: string): void {
     const { name, subject: kinds } = controller
-    const subject = isKindSet(kinds) ? JSON.stringify(kinds) : (kinds?.gvk ?? '')
+    const identity = `${askedBy} ${isKindSet(kinds) ? JSON.stringify(kinds) : (kinds?.gvk ?? '')}`
     const started = (this.#started ??= new Map<string, Started>()).get(name)
-    if (started?.subject === subject) return void (started.wanted = true)
+    if (started?.identity === identity) return void (started.wanted = true)
     started?.running[Symbol.dispose]()
     this.#started.delete(name)
-    this.#started.set(name, { subject, running: this.#host.environment.add(controller), wanted: true })
+    this.#started.set(name, { identity, running: this.#host.environment.add(controller), wanted: true })
   }
 
   /** A run that succeeded replaces what the key holds; any other adds to it. `own` is the object's cache. */

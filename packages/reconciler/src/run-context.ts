@@ -158,7 +158,12 @@ export class RunContext implements Context {
   readonly start = (controller: Controller): void => {
     this.#checkOpen()
     if (!isController(controller)) throw new UsageError('ctx.start() takes a controller() or a task()')
-    this.#run.state.keepRunning(controller)
+    if (this.#run.host.controller.runOn === 'shards' && controller.runOn === 'leader') {
+      throw new UsageError(
+        `Only this key's replica starts "${controller.name}", and that may not be the leader: give it runOn: 'shards'`,
+      )
+    }
+    this.#run.state.keepRunning(controller, this.#parent.uid)
   }
 
   readonly requeueAfter = (when: Duration | Date): void => {

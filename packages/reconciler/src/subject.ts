@@ -1,6 +1,8 @@
 import { NotFoundError, type Resource } from 'keelson/client'
 import {
+  decodeUnchecked,
   isNewer,
+  jsonEqual,
   KeelsonError,
   type Kind,
   type KubeObject,
@@ -10,6 +12,7 @@ import {
   type Unstructured,
   unstructured,
   UsageError,
+  type WireObject,
 } from 'keelson/decoder'
 import { detachedEntry, type Entry, type KindCache } from 'keelson/informer'
 import { digest, groupKind, type Parent, Target, type WriterNames } from 'keelson/ownership'
@@ -116,7 +119,7 @@ export class Subject implements Parent {
         sent = status && {
           version: object.metadata.resourceVersion,
           toSubresource,
-          digest: () => digest(stringifyJson([this.uid, restarts, object['status'], status])),
+          digest: () => digest(stringifyJson([this.uid, restarts, toSubresource, object['status'], status])),
         }
         const idle = sent && this.#run.state.idleStatusPatch
         if (idle && idle === sent?.digest()) sent = undefined
@@ -217,17 +220,26 @@ export class Subject implements Parent {
       this.#metadata = object.metadata
       if (!patch) return
       const { resourceVersion } = entry
+      const subresource = patch.status && hasStatusSubresource(resource) ? 'status' : undefined
+      // What admission changes on the way is news to this key.
+      const isOnlyOurs = (written: WireObject): boolean =>
+        !!subresource || jsonEqual(contentOf(object), contentOf(decodeUnchecked(this.kind, written.text())))
       const response = await target.write({
         verb: 'patch',
-        subresource: patch.status && hasStatusSubresource(resource) ? 'status' : undefined,
+        subresource,
         query: { fieldValidation: this.kind.definition ? 'Strict' : 'Warn' },
         body: { ...patch, metadata: { ...patch.metadata, resourceVersion } },
-        changed: (written) => written.resourceVersion !== resourceVersion,
+        changed: (written) => written.resourceVersion !== resourceVersion && isOnlyOurs(written),
       })
       this.entry = detachedEntry(response)
       this.#metadata = this.entry.metadata()
     })
   }
+}
+
+/** The parts of an object that Keelson's patches to it leave alone. */
+function contentOf(object: KubeObject): object {
+  return { ...object, metadata: object.metadata.labels ?? null, status: null }
 }
 
 function hasStatusSubresource({ subresources }: Resource): boolean {
