@@ -14,17 +14,20 @@ export interface ChildBody {
 /** No stored object has this version, so the server creates the object or answers 409. */
 const CREATE_ONLY = '1'
 
-/** Every apply pays for this walk, so it allocates only for what it finds. */
-function nullPaths(value: object): string[] | undefined {
-  let found: string[] | undefined
-  for (const name in value) {
-    const inner = (value as Record<string, unknown>)[name]
-    if (typeof inner !== 'object') continue
-    // Rendered templates are full of this one, and no time is a zero.
-    const below = inner ? nullPaths(inner) : name === 'creationTimestamp' ? undefined : ['']
-    if (below) for (const path of below) (found ??= []).push(`/${name}${path}`)
-  }
-  return found
+/** Every apply pays for this walk, so it makes no paths. */
+function hasNull(value: unknown): boolean {
+  if (typeof value !== 'object') return false
+  if (value === null) return true
+  if (Array.isArray(value)) return value.some(hasNull)
+  for (const name in value) if (hasNull((value as Record<string, unknown>)[name])) return true
+  return false
+}
+
+function nullPaths(value: unknown, path: string): string[] {
+  // Rendered templates are full of this one, and no time is a zero.
+  if (typeof value !== 'object' || path.endsWith('/creationTimestamp')) return []
+  if (value === null) return [path]
+  return Object.entries(value).flatMap(([name, inner]) => nullPaths(inner, `${path}/${name}`))
 }
 
 /**
@@ -32,8 +35,8 @@ function nullPaths(value: object): string[] | undefined {
  * note keeps a later `false` or `0` there from passing for applied.
  */
 function withNullsNoted(body: ChildBody, manager: string): ChildBody {
-  const paths = nullPaths(body)
-  if (!paths) return body
+  const paths = hasNull(body) ? nullPaths(body, '') : []
+  if (paths.length === 0) return body
   const annotations = {
     ...body.metadata.annotations,
     [nullsAnnotation(manager)]: digest(paths.sort().join()),
