@@ -150,7 +150,9 @@ export class Arena {
   }
 }
 
-/** An entry that belongs to no store. */
+/** An entry that belongs to no store. Nothing would ever drop its views, so none is cached. */
 export function detachedEntry(wire: WireObject): Entry {
-  return new Arena().add(wire, false)
+  const entry = new Arena().add(wire, false)
+  entry.live = false
+  return entry
 }

@@ -46,7 +46,7 @@ export class Entry {
   managedLength = 0
   metadataStart = 0
   metadataEnd = 0
-  /** Counted in its slab, and moved when that is compacted. */
+  /** Held by a cache: counted in its slab, moved when that is compacted, and worth keeping views of. */
   live = false
 
   constructor(key: string, uid: string, resourceVersion: string, partial: boolean) {

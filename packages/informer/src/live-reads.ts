@@ -108,7 +108,9 @@ export class LiveReads {
     informer.assume(wire)
     const shown = informer.store.entries.get(key)
     if (shown?.partial && shown.resourceVersion === wire.resourceVersion && !this.#recent.bodies.has(shown)) {
-      this.#recent.bodies.set(shown, { owner: this.#owner, body: this.asStored(wire) })
+      const body = this.asStored(wire)
+      body.live = true
+      this.#recent.bodies.set(shown, { owner: this.#owner, body })
     }
   }
 

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict'
 import { after, describe, test } from 'node:test'
 import * as fc from 'fast-check'
 import { crdOf, defineKind, index, unstructured, UsageError, WatchManager } from 'keelson'
-import { ConfigMap, Deployment, Event, Job, Pod } from 'keelson/kinds'
+import { WireObject } from 'keelson/decoder'
+import { ConfigMap, Deployment, Event, Job, Pod, Secret } from 'keelson/kinds'
 import { eventually, startCluster } from 'keelson/testing'
 import { filter, firstValueFrom, map, switchMap, take, toArray } from 'rxjs'
 import { z } from 'zod'
@@ -173,6 +174,17 @@ describe('the watch manager', { concurrency: 6 }, () => {
       assert.ok(live.length > 0)
       assert.deepEqual(names(await manager.acquire(kind).list({ fields })), live)
     }
+  })
+
+  test("a fetched body's view is cached, and that of a write's answer is not kept", async (t) => {
+    const { admin, watches } = await scene(t, cluster)
+    const secret = await admin.create(Secret, named('a'))
+    const manager = watches()
+    const watch = manager.acquire(Secret)
+    assert.equal(await watch.get('a'), await watch.get('a'))
+    const { cache } = manager.shared(Secret)
+    const answer = cache.asStored(WireObject.whole(Buffer.from(JSON.stringify(secret))))
+    assert.notEqual(cache.views.raw(answer), cache.views.raw(answer))
   })
 
   test('gets, lists and indexes show our writes while the watch is silent, and events tell each once', async (t) => {
