@@ -127,18 +127,18 @@ function follows(wide: Requirement, narrow: Requirement): boolean {
 }
 
 /** The server's field selectors that are no path, with the paths that it reads for them, in turn. */
-const ALIASES: ReadonlyMap<string, readonly [gvk: string, ...paths: string[]]> = new Map([
-  ['source', ['v1/Event', 'source.component', 'reportingComponent']],
-  ['status.successful', ['batch/v1/Job', 'status.succeeded']],
-  ['spec.host', ['v1/Pod', 'spec.nodeName']],
-] as const)
+const ALIASES: ReadonlyMap<string, { gvk: string; paths: readonly string[] }> = new Map([
+  ['source', { gvk: 'v1/Event', paths: ['source.component', 'reportingComponent'] }],
+  ['status.successful', { gvk: 'batch/v1/Job', paths: ['status.succeeded'] }],
+  ['spec.host', { gvk: 'v1/Pod', paths: ['spec.nodeName'] }],
+])
 
 /** The value that a field selector's key stands for. */
 export function selectedField(object: object, key: string): unknown {
-  const [gvk, ...paths] = ALIASES.get(key) ?? []
-  if (!gvk || gvk !== `${String(fieldAt(object, 'apiVersion'))}/${String(fieldAt(object, 'kind'))}`)
+  const alias = ALIASES.get(key)
+  if (!alias || alias.gvk !== `${String(fieldAt(object, 'apiVersion'))}/${String(fieldAt(object, 'kind'))}`)
     return fieldAt(object, key)
-  return paths.map((path) => fieldAt(object, path)).find(Boolean)
+  return alias.paths.map((path) => fieldAt(object, path)).find(Boolean)
 }
 
 /** A checked selector. No value can add a term to its text. */

@@ -74,8 +74,16 @@ export class Apply {
     const guard = before
       ? { uid: before.uid, resourceVersion: exactly ? before.resourceVersion : undefined }
       : { resourceVersion: CREATE_ONLY }
-    const changed = (response: WireObject): boolean =>
-      !before || this.#fingerprint(before) !== this.#fingerprint(target.cache.asStored(response))
+    let answer: { after: Entry; stored: KubeObject } | undefined
+    const read = (response: WireObject): { after: Entry; stored: KubeObject } => {
+      if (answer) return answer
+      const after = target.cache.asStored(response)
+      return (answer = { after, stored: decodeUnchecked(target.kind, after.text()) })
+    }
+    const changed = (response: WireObject): boolean => {
+      const { after, stored } = read(response)
+      return !before || this.#fingerprint(before) !== this.#fingerprint(after, stored)
+    }
     const response = await target.write({
       verb: 'patch',
       patchType: 'apply',
@@ -83,10 +91,9 @@ export class Apply {
       body: { ...this.#body, metadata: { ...this.#body.metadata, ...guard } },
       changed,
     })
-    const after = target.cache.asStored(response)
-    const stored = decodeUnchecked(target.kind, after.text())
+    const { after, stored } = read(response)
     if (this.#holdsOn(after, stored)) this.#normalised.delete(this.id)
-    else this.#normalised.set(this.id, { body: this.#bodyDigest(), result: this.#fingerprint(after) })
+    else this.#normalised.set(this.id, { body: this.#bodyDigest(), result: this.#fingerprint(after, stored) })
     return target.kind.conform || target.cache.narrowing.transform
       ? decode(target.kind, response.text())
       : stored
@@ -103,8 +110,8 @@ export class Apply {
     return digest(stringifyJson(this.#body))
   }
 
-  #fingerprint(entry: Entry): string {
+  #fingerprint(entry: Entry, stored: object = this.#target.cache.views.raw(entry)): string {
     const fields = appliedBy(this.#manager, entry)
-    return `${entry.uid} ${fields ? fingerprint(fields, this.#target.cache.views.raw(entry)) : ''}`
+    return `${entry.uid} ${fields ? fingerprint(fields, stored) : ''}`
   }
 }
