@@ -330,6 +330,7 @@ describe('when a key runs', { concurrency: 6 }, () => {
     await eventually(() => seen.at(-1) === 'x')
     // The deletion that the prune made wakes it once more.
     assert.deepEqual([seen.slice(0, 3), await r.names(ConfigMap)], [['', '', 'x'], ['count-1']])
+    assert.match(seen.slice(3).join(), /^x?$/)
   })
 
   test('a task with `every` keeps running, also after a terminal error', async (t) => {

@@ -318,7 +318,7 @@ describe('leader election', { concurrency: true }, () => {
   })
 })
 
-// These load the process and the server, and a release of the Lease in a test above has only 1.5 s.
+// These load the process and the server, and a release of the Lease in a test above has only a few seconds.
 describe('leader election under load', { concurrency: true }, () => {
   test('the Lease is kept by a leader whose queue is never empty and whose runs never wait', async (t) => {
     const { operator } = await stage(t, cluster)
